@@ -1,0 +1,3 @@
+"""Neural rankers trained with listwise losses."""
+
+__version__ = "0.1.0"

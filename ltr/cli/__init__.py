@@ -1,0 +1,44 @@
+"""The `ltr` command. Each command imports the library inside its function, so that help is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ltr import __version__
+from ltr.cli import evaluate, predict, sample, train
+from ltr.cli.terminal import attached
+from ltr.errors import InputError, RunError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("train")(train.train)
+app.command("eval")(evaluate.evaluate)
+app.command("predict")(predict.predict)
+app.command("sample")(sample.sample)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"ltr {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Train neural rankers with listwise losses."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        with attached():
+            app(arguments, prog_name="ltr")
+    except (InputError, RunError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except MemoryError as error:
+        print(f"error: out of memory. {error} Use fewer rows or features.", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,75 @@
+"""Results go to stdout; progress and notices go to stderr."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
+
+from ltr import progress
+
+if TYPE_CHECKING:
+    from ltr.metrics import Evaluation
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+@contextmanager
+def _bar(title: str, total: int | None, unit: str) -> Iterator[progress.Advance]:
+    # `disable=None` hides the bar when stderr is no terminal.
+    with tqdm(desc=title, total=total, unit=unit, unit_scale=unit == "B", leave=False, disable=None) as bar:
+        yield bar.update
+
+
+@contextmanager
+def attached() -> Iterator[None]:
+    """Show the library's notices and progress."""
+    logger, handler = logging.getLogger("ltr"), _Notices()
+    level, token = logger.level, progress.display.set(_bar)
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        progress.display.reset(token)
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """The first column is aligned left and the rest right."""
+    cells = [[_cell(value) for value in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *rest in cells:
+        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    text = "-" if value is None else str(value)
+    return text if text.isprintable() else repr(text)
+
+
+def print_results(results: Mapping[str, "Evaluation"], title: str = "") -> None:
+    """A row for each evaluation, and the convention that they share."""
+    summaries = {name: result.summary() for name, result in results.items()}
+    first = next(iter(results.values()))
+    print_table(
+        [title, *first.per_query, "queries", "skipped"],
+        [[name, *row["metrics"].values(), row["queries"], row["skipped"]] for name, row in summaries.items()],
+    )
+    print(f"\n{first.convention}")

@@ -1,0 +1,17 @@
+"""The typed config: every setting, its default and its help text."""
+
+from ltr.config.loading import dump_config, load_config
+from ltr.config.losses import LossConfig, SupConConfig
+from ltr.config.sections import Config, DataConfig, ModelConfig, SamplingConfig, TrainConfig
+
+__all__ = [
+    "Config",
+    "DataConfig",
+    "LossConfig",
+    "ModelConfig",
+    "SamplingConfig",
+    "SupConConfig",
+    "TrainConfig",
+    "dump_config",
+    "load_config",
+]

@@ -1,0 +1,1 @@
+"""From files to lists of documents, and from lists to batches."""

@@ -1,0 +1,155 @@
+"""What every reader yields. Nothing after the reader knows the file's format."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ltr.errors import InputError
+
+TEXT = np.dtypes.StringDType()
+MAX_FEATURES = 10_000
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The input that a model takes."""
+
+    features: Sequence[str]
+    first_index: int | None = None  # The LETOR index of column 0.
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column of text, held as each row's index into the distinct values."""
+
+    codes: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> "Coded":
+        """Values are numbered in order of first appearance."""
+        numbers: dict[str, int] = {}
+        codes = np.fromiter((numbers.setdefault(text, len(numbers)) for text in texts), np.int32)
+        return cls(codes, np.array(list(numbers), TEXT))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Columns in the order of the input."""
+
+    files: Sequence[Path]
+    file_rows: Sequence[int]
+    schema: Schema
+    features: np.ndarray  # float32 [rows, features], NaN where missing
+    labels: np.ndarray | None
+    queries: Coded
+    docs: np.ndarray | None = None
+    keep: np.ndarray | None = None  # The probability with which `ltr sample` kept each row.
+    named_queries: bool = True  # False where the input has only list sizes, and ids are running numbers.
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @property
+    def name(self) -> str:
+        more = f" and {len(self.files) - 3} more" if len(self.files) > 3 else ""
+        return ", ".join(map(str, self.files[:3])) + more
+
+    def file_of(self, rows: np.ndarray) -> np.ndarray:
+        """The index in `files` of each row's file."""
+        return np.searchsorted(np.cumsum(self.file_rows), rows, "right")
+
+    def doc_ids(self, rows: np.ndarray) -> np.ndarray:
+        """A document with no id goes by its row number, counted from 1."""
+        if self.docs is None:
+            return (rows + 1).astype(TEXT)
+        ids = self.docs[rows]
+        unnamed = ids == ""
+        ids[unnamed] = (rows[unnamed] + 1).astype(TEXT)
+        return ids
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows grouped into lists: list i is `rows[offsets[i]:offsets[i + 1]]`.
+
+    Subsets share their source, so a split or a fold copies no features.
+    """
+
+    source: Rows
+    rows: np.ndarray  # Each document's place in the input.
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, source: Rows) -> "Dataset":
+        codes = source.queries.codes
+        return cls(source, np.argsort(codes, kind="stable"), offsets_of(np.bincount(codes)))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def first_rows(self) -> np.ndarray:
+        return self.rows[self.offsets[:-1]]
+
+    @cached_property
+    def queries(self) -> np.ndarray:
+        return self.source.queries.values[self.source.queries.codes[self.first_rows]]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """In the order of `rows`."""
+        if self.source.labels is None:
+            raise InputError(f"{self.source.name}: this needs labels. Name their column in data.label.")
+        return self.source.labels[self.rows]
+
+    @cached_property
+    def teaches(self) -> np.ndarray:
+        """Whether each list has two different labels, and so an order to learn."""
+        starts = self.offsets[:-1]
+        return np.maximum.reduceat(self.labels, starts) > np.minimum.reduceat(self.labels, starts)
+
+    def select(self, lists: np.ndarray) -> "Dataset":
+        """The lists picked by a mask or by their indices."""
+        lengths = self.lengths[lists]
+        rows = self.rows[spans(self.offsets[:-1][lists], lengths)]
+        return Dataset(self.source, rows, offsets_of(lengths))
+
+    def with_labels(self, labels: np.ndarray) -> "Dataset":
+        """The same lists under other labels, which are given in the order of `rows`."""
+        column = np.zeros(len(self.source), np.float32)
+        column[self.rows] = labels
+        return replace(self, source=replace(self.source, labels=column))
+
+    def in_input_order(self, values: np.ndarray) -> np.ndarray:
+        return values[np.argsort(self.rows, kind="stable")]
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges from each start, joined.
+
+    >>> spans(np.array([7, 2]), np.array([2, 3]))
+    array([7, 8, 2, 3, 4])
+    """
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def runs_within(offsets: np.ndarray, most_rows: int) -> Iterable[slice]:
+    """Cut lists into runs of at most `most_rows` rows. A longer list is a run of its own."""
+    start = 0
+    while start < len(offsets) - 1:
+        end = max(start + 1, int(np.searchsorted(offsets, offsets[start] + most_rows, "right")) - 1)
+        yield slice(start, end)
+        start = end

@@ -1,0 +1,152 @@
+"""Read LETOR, MSLR and SVMrank text."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ltr.data.dataset import TEXT, Coded, Rows, Schema
+from ltr.data.letor_window import ANY_INDEX, Window, parse_windows
+from ltr.data.matrix import GrowingMatrix
+from ltr.data.numbers import read_numbers
+from ltr.errors import InputError
+from ltr.files import is_compressed, uncompressed_name
+from ltr.progress import Advance, progress
+
+log = logging.getLogger(__name__)
+
+
+def read_letor(paths: Sequence[Path], schema: Schema | None = None) -> Rows:
+    """Read files as one. With a schema, the columns are that model's."""
+    features = _Features(paths, schema)
+    with progress("Reading", features.total_bytes, "B") as advance:
+        files = [_read_file(path, features.take(path, advance)) for path in paths]
+    schema, matrix = features.finish()
+    keep = np.concatenate([file.keep for file in files])
+    rows = Rows(
+        paths,
+        [len(file.labels) for file in files],
+        schema,
+        matrix,
+        np.concatenate([file.labels for file in files]),
+        _queries(files),
+        _docs([part for file in files for part in file.docs]),
+        keep if (keep < 1).any() else None,
+        named_queries=files[0].run_queries is not None,
+    )
+    if features.not_finite:
+        log.warning(f"{rows.name}: {features.not_finite:,} feature values are missing or infinite.")
+    return rows
+
+
+def sidecar(path: Path, *extensions: str) -> Path | None:
+    """The file beside `path` whose name adds one of the extensions."""
+    names = (Path(f"{base}{ending}") for base in (path, uncompressed_name(path)) for ending in extensions)
+    return next(filter(Path.is_file, names), None)
+
+
+class _Features:
+    """Gathers the features of all windows, and learns which indices they use."""
+
+    def __init__(self, paths: Sequence[Path], schema: Schema | None) -> None:
+        self.schema, self.indices = schema, ANY_INDEX
+        if schema is not None:
+            assert schema.first_index is not None
+            self.indices = range(schema.first_index, schema.first_index + len(schema.features))
+        sizes = [path.stat().st_size if path.is_file() and not is_compressed(path) else 0 for path in paths]
+        self.total_bytes = sum(sizes) if all(sizes) else None
+        self.matrix = GrowingMatrix(self.indices.stop if schema else 0)
+        self.first, self.last, self.not_finite, self.bytes_read = 1, 0, 0, 0
+
+    def take(self, path: Path, advance: Advance) -> Iterator[Window]:
+        for window in parse_windows(path, self.indices):
+            self.bytes_read += len(window.text)
+            rows_a_byte = (self.matrix.rows + len(window.rows)) / self.bytes_read
+            self.matrix.append(window.features, int(1.1 * rows_a_byte * (self.total_bytes or 0)))
+            self.first = 0 if window.uses_index_zero else self.first
+            self.last = max(self.last, window.features.shape[1] - 1)
+            self.not_finite += window.not_finite
+            advance(len(window.text))
+            yield window
+
+    def finish(self) -> tuple[Schema, np.ndarray]:
+        indices = self.indices if self.schema else range(self.first, self.last + 1)
+        schema = self.schema or Schema([str(index) for index in indices], indices.start)
+        return schema, self.matrix.finish()[:, indices.start : indices.stop]
+
+
+@dataclass(frozen=True)
+class _File:
+    """One file's other columns. Rows come in runs of one query."""
+
+    path: Path
+    labels: np.ndarray
+    keep: np.ndarray
+    run_lengths: np.ndarray
+    run_queries: list[str] | None
+    docs: list[tuple[int, np.ndarray | None]]  # Each window's row count and ids.
+
+
+def _read_file(path: Path, windows: Iterable[Window]) -> _File:
+    labels, keep, run_starts, run_lines, docs = [], [], [], [], []
+    queries: list[str] = []
+    rows = lines = 0
+    for window in windows:
+        starts = np.flatnonzero(window.rows["new_query"])
+        labels.append(window.rows["label"].copy())
+        keep.append(window.rows["keep"].copy())
+        run_starts.append(rows + starts)
+        run_lines.append(lines + window.rows["line"][starts].astype(np.int64) + 1)
+        queries += window.queries
+        docs.append((len(window.rows), window.docs))
+        rows, lines = rows + len(window.rows), lines + window.lines
+    if not rows:
+        raise InputError(f"{path}:1: the file holds no rows. A line reads `LABEL qid:ID INDEX:VALUE ...`.")
+
+    if all(queries):
+        lengths = np.diff(np.concatenate(run_starts), append=rows)
+        return _File(path, np.concatenate(labels), np.concatenate(keep), lengths, queries, docs)
+    sizes = sidecar(path, ".query", ".group")
+    if any(queries) or sizes is None:
+        raise InputError(
+            f"{path}:{np.concatenate(run_lines)[queries.index('')]}: no `qid:ID` follows the label. "
+            f"Give every row one, or none and the list sizes in {path.name}.query."
+        )
+    if probabilities := sidecar(path, ".keep"):
+        keep = [_keep_probabilities(probabilities, rows)]
+    return _File(path, np.concatenate(labels), np.concatenate(keep), _list_sizes(sizes, rows), None, docs)
+
+
+def _list_sizes(path: Path, rows: int) -> np.ndarray:
+    sizes = read_numbers(path, "a list size", lambda sizes: (sizes >= 0) & (sizes == sizes.round()))
+    if sizes.sum() != rows:
+        raise InputError(
+            f"{path}: the sizes add up to {sizes.sum():,.0f}, but the data has {rows:,} rows. "
+            "Give each list's size on a line."
+        )
+    return sizes[sizes > 0].astype(np.int64)
+
+
+def _keep_probabilities(path: Path, rows: int) -> np.ndarray:
+    keep = read_numbers(path, "a probability above 0", lambda keep: (keep > 0) & (keep <= 1), rows)
+    return keep.astype(np.float32)
+
+
+def _queries(files: Sequence[_File]) -> Coded:
+    lengths = np.concatenate([file.run_lengths for file in files])
+    unnamed = [file.path for file in files if file.run_queries is None]
+    if len(unnamed) == len(files):
+        runs = Coded.of(map(str, range(1, len(lengths) + 1)))
+    elif unnamed:
+        raise InputError(f"{unnamed[0]}: its rows have no `qid:`, but another file's do. Use one form.")
+    else:
+        runs = Coded.of(query for file in files for query in file.run_queries or ())
+    return Coded(np.repeat(runs.codes, lengths), runs.values)
+
+
+def _docs(parts: Sequence[tuple[int, np.ndarray | None]]) -> np.ndarray | None:
+    if all(ids is None for _, ids in parts):
+        return None
+    return np.concatenate([np.full(rows, "", TEXT) if ids is None else ids for rows, ids in parts])

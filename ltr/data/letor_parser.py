@@ -1,0 +1,298 @@
+"""The compiled inner loop that turns LETOR text into arrays.
+
+The text must end with a line end. Every scan stops at one, so nothing reads out of bounds.
+Positions are unsigned, which spares numba a check for negative indices on every byte.
+"""
+
+import numpy as np
+from numpy import int64, uint64
+
+from ltr.compiled import compiled, inlined
+
+# How a parse ended.
+DONE, TOO_NARROW, BAD_LABEL, BAD_QUERY, BAD_PAIR, REPEATED_INDEX, FOREIGN_INDEX, BAD_KEEP = range(8)
+# How a number was read. Python's `float` settles the rare DOUBTFUL one.
+EXACT, DOUBTFUL, INVALID = range(3)
+
+# What the parser notes of each row. Spans are positions in the text.
+ROW = np.dtype(
+    [
+        ("label", "f4"),
+        ("keep", "f4"),
+        ("line", "i4"),
+        ("doubtful", "?"),
+        ("new_query", "?"),
+        ("query", "u4", 2),
+        ("pairs", "u4", 2),
+        ("doc", "u4", 2),
+    ],
+    align=True,
+)
+
+KEEP_KEY = b"ltr_keep="
+
+TAB, LF, CR, SPACE, HASH, PLUS, MINUS, DOT, ZERO, COLON, EQUALS, LOWER_E = b"\t\n\r #+-.0:=e"
+ONE = uint64(1)
+_LOWER_CASE = 32
+_QID, _DOCID, _KEEP = (np.frombuffer(word, np.uint8) for word in (b"qid:", b"docid", KEEP_KEY))
+_MISSING = np.array([int.from_bytes(word) for word in (b"nan", b"null", b"na", b"none")], np.uint64)
+_INFINITE = np.array([int.from_bytes(word) for word in (b"inf", b"infinity")], np.uint64)
+_POWERS = np.array([float(f"1e{power}") for power in range(81)])
+
+
+@inlined
+def _is_blank(byte: int) -> bool:
+    return (byte == SPACE) | (byte == TAB)
+
+
+@inlined
+def _ends_line(byte: int) -> bool:
+    return (byte == LF) | (byte == CR)
+
+
+@inlined
+def _ends_token(byte: int) -> bool:
+    return _is_blank(byte) | _ends_line(byte) | (byte == HASH)
+
+
+@inlined
+def _digit(byte: int) -> uint64:
+    """Above 9 for any byte that is no digit."""
+    return uint64(byte) - uint64(ZERO)
+
+
+@inlined
+def _skip_blanks(text: np.ndarray, at: uint64) -> uint64:
+    while _is_blank(text[at]):
+        at += ONE
+    return at
+
+
+@inlined
+def _skip_word(text: np.ndarray, at: uint64) -> uint64:
+    while not (_is_blank(text[at]) or _ends_line(text[at])):
+        at += ONE
+    return at
+
+
+@inlined
+def _starts_with(text: np.ndarray, at: uint64, word: np.ndarray) -> bool:
+    matched = 0
+    while matched < len(word) and text[at + uint64(matched)] == word[matched]:
+        matched += 1
+    return matched == len(word)
+
+
+@compiled
+def _named_number(text: np.ndarray, at: uint64) -> tuple[float, uint64, int]:
+    start, word = at, uint64(0)
+    while not _ends_token(text[at]):
+        word = (word << uint64(8)) | uint64(text[at] | _LOWER_CASE)
+        at += ONE
+    if at - start <= 8:
+        for name in _MISSING:
+            if word == name:
+                return np.nan, at, EXACT
+        for name in _INFINITE:
+            if word == name:
+                return np.inf, at, EXACT
+    return 0.0, at, INVALID
+
+
+@compiled
+def _any_number(text: np.ndarray, at: uint64) -> tuple[float, uint64, int]:
+    sign = -1.0 if text[at] == MINUS else 1.0
+    if text[at] == MINUS or text[at] == PLUS:
+        at += ONE
+    if _digit(text[at]) > 9 and text[at] != DOT:
+        value, at, state = _named_number(text, at)
+        return sign * value, at, state
+
+    mantissa = power = digits = 0
+    fraction = False
+    while _digit(text[at]) <= 9 or (text[at] == DOT and not fraction):
+        if text[at] == DOT:
+            fraction = True
+        else:
+            digits += 1
+            power -= fraction
+            if mantissa < 10**17:
+                mantissa = mantissa * 10 + (text[at] - ZERO)
+            else:
+                power += 1
+        at += ONE
+    if text[at] | _LOWER_CASE == LOWER_E:
+        at += ONE
+        direction = -1 if text[at] == MINUS else 1
+        if text[at] == MINUS or text[at] == PLUS:
+            at += ONE
+        if _digit(text[at]) > 9:
+            return 0.0, at, INVALID
+        exponent = 0
+        while _digit(text[at]) <= 9:
+            exponent = min(exponent * 10 + (text[at] - ZERO), 10**9)
+            at += ONE
+        power += direction * exponent
+    if digits == 0 or not _ends_token(text[at]):
+        return 0.0, at, INVALID
+
+    scale = _POWERS[min(abs(power), len(_POWERS) - 1)]  # Past the table, float32 has only 0 or infinity.
+    value = sign * (mantissa * scale if power > 0 else mantissa / scale)
+    one_rounding = mantissa < 2**53 and abs(power) <= 22
+    sure = one_rounding or np.float32(value * (1 - 1e-15)) == np.float32(value * (1 + 1e-15))
+    return value, at, EXACT if sure else DOUBTFUL
+
+
+@inlined
+def _digits(text: np.ndarray, at: uint64, value: uint64) -> tuple[uint64, uint64]:
+    """Append a run of digits to `value`. It wraps round after 19, so callers check the length."""
+    while _digit(text[at]) <= 9:
+        value = value * uint64(10) + _digit(text[at])
+        at += ONE
+    return value, at
+
+
+@inlined
+def _number(text: np.ndarray, at: uint64) -> tuple[float, uint64, int]:
+    """The value, where it ends, and whether it surely rounds to the right float32.
+
+    Short plain decimals, which are nearly all, need one exact division at most.
+    """
+    start = at + ONE if text[at] == MINUS else at
+    mantissa, end = _digits(text, start, uint64(0))
+    value, plain = float(int64(mantissa)), end != start
+    if text[end] == DOT:
+        point = end + ONE
+        mantissa, end = _digits(text, point, mantissa)
+        value = int64(mantissa) / _POWERS[(end - point) & uint64(15)]
+    if plain and end - start <= 15 and text[end] == SPACE:
+        return value if start == at else -value, end, EXACT
+    return _any_number(text, at)
+
+
+@compiled
+def _pairs(
+    text: np.ndarray, at: uint64, first: int, last: int, values: np.ndarray, used: np.ndarray, row: np.void
+) -> tuple[int, uint64, int64]:
+    """Store one line's pairs. Returns the status, the position reached and the last index met."""
+    line, index = row["line"] + 1, int64(0)
+    while True:
+        at = _skip_blanks(text, at)
+        digits, colon = _digits(text, at, uint64(0))
+        if colon == at or text[colon] != COLON:
+            return DONE if _ends_token(text[at]) else BAD_PAIR, at, index
+        value, end, state = _number(text, colon + ONE)
+        if state == INVALID:
+            return BAD_PAIR, at, index
+        if state == DOUBTFUL:
+            row["doubtful"] = True
+        index = int64(digits)
+        if index < first or index > last or colon - at > 18:
+            if value != 0:
+                return FOREIGN_INDEX, at, index
+        elif index >= len(values):
+            return TOO_NARROW, at, index
+        elif used[digits] == line:
+            return REPEATED_INDEX, at, index
+        else:
+            used[digits], values[digits] = line, value
+        at = end
+
+
+@inlined
+def _doc_id(text: np.ndarray, at: uint64) -> tuple[uint64, uint64]:
+    """Where the id stands in a comment: after `docid =`, or else its first word."""
+    start = _skip_blanks(text, at)
+    if _starts_with(text, start, _DOCID):
+        mark = _skip_blanks(text, start + uint64(len(_DOCID)))
+        if text[mark] == EQUALS or text[mark] == COLON:
+            start = _skip_blanks(text, mark + ONE)
+    return start, start if _starts_with(text, start, _KEEP) else _skip_word(text, start)
+
+
+@inlined
+def _same_text(text: np.ndarray, span: np.ndarray, other: np.ndarray) -> bool:
+    length = span[1] - span[0]
+    return length == other[1] - other[0] and _starts_with(text, uint64(span[0]), text[other[0] : other[1]])
+
+
+@compiled
+def join_spans(text: np.ndarray, spans: np.ndarray, joined: np.ndarray) -> None:
+    """Copy each span into `joined`, followed by a newline."""
+    size = 0
+    for span in spans:
+        for at in range(span[0], span[1]):
+            joined[size] = text[at]
+            size += 1
+        joined[size] = LF
+        size += 1
+
+
+@compiled
+def last_line_end(text: np.ndarray) -> int:
+    """The length of the whole lines in any text. A final CR may be half of a CRLF, and so is left."""
+    end = len(text) - 1 if len(text) and text[-1] == CR else len(text)
+    while end and not _ends_line(text[end - 1]):
+        end -= 1
+    return end
+
+
+@compiled
+def most_rows(text: np.ndarray) -> int:
+    """The number of lines that are not empty."""
+    count, following = np.int32(0), text[1:]
+    for at in range(len(following)):
+        count = np.int32(count + (_ends_line(following[at]) > _ends_line(text[at])))
+    return int(count)
+
+
+@compiled
+def parse_rows(
+    text: np.ndarray, first: int, last: int, features: np.ndarray, rows: np.ndarray, used: np.ndarray
+) -> tuple[int, uint64, int, int, int64]:
+    """Fill the zeroed arrays, a row for each line of data. Column i of `features` is index i.
+
+    Only zeros may stand outside indices `first` to `last`. `used` ends above 0 for each index met.
+    Returns the status, the position reached, the rows and lines done, and the last index met.
+    """
+    done, line, index, at = 0, 0, int64(0), uint64(0)
+    size = uint64(len(text))
+    while at < size:
+        at = _skip_blanks(text, at)
+        if not _ends_token(text[at]):
+            row = rows[done]
+            row["line"], row["keep"] = line, 1
+            row["label"], end, state = _any_number(text, at)
+            if state == INVALID or not np.isfinite(row["label"]):
+                return BAD_LABEL, at, done, line, index
+
+            at = _skip_blanks(text, end)
+            if _starts_with(text, at, _QID):
+                start = end = at + uint64(len(_QID))
+                while not _ends_token(text[end]):
+                    end += ONE
+                if end == start:
+                    return BAD_QUERY, at, done, line, index
+                row["query"][0], row["query"][1] = start, end
+            row["new_query"] = done == 0 or not _same_text(text, row["query"], rows[done - 1]["query"])
+
+            status, at, index = _pairs(text, end, first, last, features[done], used, row)
+            if status != DONE:
+                return status, at, done, line, index
+            row["pairs"][0], row["pairs"][1] = end, at
+
+            if text[at] == HASH:
+                row["doc"][0], row["doc"][1] = _doc_id(text, at + ONE)
+            while not _ends_line(text[at]):
+                if _starts_with(text, at, _KEEP):
+                    row["keep"], end, state = _any_number(text, at + uint64(len(_KEEP)))
+                    if state == INVALID or not 0 < row["keep"] <= 1:
+                        return BAD_KEEP, at, done, line, index
+                at += ONE
+            done += 1
+
+        while not _ends_line(text[at]):
+            at += ONE
+        at += uint64(2) if text[at] == CR and at + ONE < size and text[at + ONE] == LF else ONE
+        line += 1
+    return DONE, at, done, line, index

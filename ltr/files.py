@@ -1,0 +1,97 @@
+"""Reading files with clear errors, and writing them whole or not at all."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+from ltr.errors import InputError, RunError
+
+PARTIAL = ".partial"
+_COMPRESSORS: dict[str, Callable[..., Any]] = {
+    ".gz": partial(gzip.open, compresslevel=4),
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+
+
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in _COMPRESSORS
+
+
+def uncompressed_name(path: Path) -> Path:
+    return path.with_suffix("") if is_compressed(path) else path
+
+
+def extension(path: Path) -> str:
+    """The extension that tells the format: `.csv` for `a.CSV.gz`."""
+    return uncompressed_name(path).suffix.lower()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[io.BufferedIOBase]:
+    """Open a file for its bytes, decompressed as its name says."""
+    try:
+        with _COMPRESSORS.get(path.suffix.lower(), open)(path, "rb") as file:
+            yield cast(io.BufferedIOBase, file)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        if cause := getattr(error, "strerror", None):
+            raise InputError(f"{path}: {cause}. Check the path.") from None
+        raise InputError(f"{path}: cannot be decompressed ({error}). Copy it again, or rename it.") from None
+
+
+def read_text(path: Path) -> str:
+    with reading(path) as file:
+        content = file.read()
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[io.BufferedIOBase]:
+    """Write beside `path`, compressed as its name says, and move there only when all is on disk."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+    compressor = _COMPRESSORS.get(path.suffix.lower())
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with temporary.open("wb") as raw:
+                with compressor(raw, "wb") if compressor else nullcontext(raw) as file:
+                    yield file
+                raw.flush()
+                os.fsync(raw.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise RunError(
+            f"cannot write {path}: {error.strerror or error}. Files written earlier are intact. "
+            "Check the folder and its free space."
+        ) from None
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with writing(path) as file:
+        file.write(content)
+
+
+def check_output(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse, before any work is done, to replace a file unasked or an input at all."""
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise InputError(f"{path} is not a regular file. Name a file to write.")
+    if any(source.exists() and path.samefile(source) for source in inputs):
+        raise InputError(f"{path} is an input of this command. Write to another file.")
+    if not overwrite:
+        raise InputError(f"{path} exists. Write to another file, or pass --overwrite.")

@@ -1,0 +1,1 @@
+"""The scorer: raw features in, scores out."""

@@ -1,0 +1,32 @@
+"""A linear layer for several networks side by side."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import conv2d, linear
+
+ROW_MULTIPLE = 64
+
+
+class Dense(nn.Module):
+    """Maps `[rows, members * inputs]` to `[rows, members * outputs]`, in the precision of its input."""
+
+    def __init__(self, inputs: int, outputs: int, members: int = 1) -> None:
+        super().__init__()
+        self.members = members
+        bound = inputs**-0.5
+        self.weight = nn.Parameter(torch.empty(members * outputs, inputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(members * outputs).uniform_(-bound, bound))
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight, bias = self.weight.to(x.dtype), self.bias.to(x.dtype)
+        if x.is_cpu and len(x) % ROW_MULTIPLE == 0:
+            # As a 1x1 convolution the product runs in oneDNN, which on AMD has twice MKL's float32 rate.
+            image = x.view(-1, 1, ROW_MULTIPLE, x.shape[1]).permute(0, 3, 1, 2)
+            result = conv2d(image, weight[:, :, None, None], bias, groups=self.members)
+            return result.permute(0, 2, 3, 1).reshape(len(x), -1)
+        if self.members == 1:
+            return linear(x, weight, bias)
+        products = (
+            x.unflatten(1, (self.members, -1)).transpose(0, 1) @ weight.unflatten(0, (self.members, -1)).mT
+        )
+        return products.transpose(0, 1).flatten(1) + bias

@@ -1,0 +1,35 @@
+"""Noise and dropout, cut from pools that are drawn once."""
+
+import torch
+from torch import Tensor
+
+_POOL_SIZE = 1 << 21
+
+
+class Perturbation:
+    """Drawing fresh numbers on a processor costs more than the products. A random window costs nothing."""
+
+    def __init__(self, noise: float, dropout: float, dtype: torch.dtype, device: torch.device) -> None:
+        self._noise = self._masks = None
+        if noise:
+            self._noise = _ring(torch.randn(_POOL_SIZE).mul_(noise).to(device, dtype))
+        if dropout:
+            self._masks = _ring(torch.rand(_POOL_SIZE).ge_(dropout).div_(1 - dropout).to(device, dtype))
+
+    def add_noise(self, x: Tensor) -> Tensor:
+        return x if self._noise is None else x + _window(self._noise, x)
+
+    def drop(self, x: Tensor) -> Tensor:
+        return x if self._masks is None else x * _window(self._masks, x)
+
+
+def _ring(pool: Tensor) -> Tensor:
+    """Doubled, so that a window may start anywhere in the pool."""
+    return pool.repeat(2)
+
+
+def _window(ring: Tensor, like: Tensor) -> Tensor:
+    sizes = [min(_POOL_SIZE, like.numel() - done) for done in range(0, like.numel(), _POOL_SIZE)]
+    starts = torch.randint(_POOL_SIZE, (len(sizes),)).tolist()
+    pieces = [ring[start : start + size] for start, size in zip(starts, sizes, strict=True)]
+    return (pieces[0] if len(pieces) == 1 else torch.cat(pieces)).view(like.shape)

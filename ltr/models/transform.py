@@ -1,0 +1,71 @@
+"""Bring raw features to one scale. Fitted on training rows, and stored with the weights."""
+
+from statistics import NormalDist
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+FIT_ROWS = 50_000
+# Knots stand at even steps of the Gaussian, so that the tails get as many as the middle.
+_KNOT_RANKS = np.array([NormalDist().cdf(z) for z in np.linspace(-3, 3, 13)])
+_LARGEST = 1e37  # Infinities are clamped to this, whose differences still fit in float32.
+_MOST_DEVIATIONS = 10.0
+
+
+class FeatureTransform(nn.Module):
+    """Reshapes each feature, then z-scores it. NaN stays NaN, and a constant feature becomes 0."""
+
+    center: Tensor
+    scale: Tensor
+    knots: Tensor
+    slopes: Tensor
+
+    def __init__(self, kind: str, features: int) -> None:
+        super().__init__()
+        self.kind = kind
+        self.register_buffer("center", torch.zeros(features))
+        self.register_buffer("scale", torch.ones(features))
+        if kind == "quantile":
+            self.register_buffer("knots", torch.zeros(len(_KNOT_RANKS), features))
+            self.register_buffer("slopes", torch.zeros(len(_KNOT_RANKS) - 1, features))
+
+    def forward(self, raw: Tensor) -> Tensor:
+        return (
+            self._reshape(raw).sub_(self.center).mul_(self.scale).clamp_(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        )
+
+    def _reshape(self, raw: Tensor) -> Tensor:
+        if self.kind == "quantile":
+            # A piecewise-linear map as a sum of ramps, which needs no search and so vectorises.
+            total = torch.zeros_like(raw)
+            for low, high, slope in zip(self.knots[:-1], self.knots[1:], self.slopes, strict=True):
+                total.addcmul_(raw.clamp(low, high).sub_(low), slope)
+            return total
+        finite = raw.clamp(-_LARGEST, _LARGEST)
+        return finite.abs().log1p_().mul_(finite.sign()) if self.kind == "log" else finite
+
+    def fit(self, sample: np.ndarray) -> None:
+        columns = np.ascontiguousarray(sample.T)
+        if self.kind == "quantile":
+            for feature, column in enumerate(columns):
+                knots, slopes = _ramps(np.sort(column[np.abs(column) < _LARGEST]))
+                self.knots[:, feature], self.slopes[:, feature] = map(torch.from_numpy, (knots, slopes))
+        reshaped = self._reshape(torch.from_numpy(columns).T).T.numpy()
+        for feature, (column, values) in enumerate(zip(columns, reshaped, strict=True)):
+            ordinary = values[np.abs(column) < _LARGEST].astype(np.float64)
+            varies = len(ordinary) and ordinary.min() < ordinary.max()
+            self.center[feature] = ordinary.mean() if len(ordinary) else 0
+            self.scale[feature] = min(1 / ordinary.std(), _LARGEST) if varies else 0
+
+
+def _ramps(rising: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Knots, and the slopes between them, that take each knot to the Gaussian value of its middle rank."""
+    if not len(rising):
+        rising = np.zeros(1, np.float32)
+    knots = rising[(_KNOT_RANKS * len(rising)).astype(int)]
+    if knots[0] == knots[-1]:  # A rare flag still gets a ramp.
+        knots[0], knots[-1] = rising[0], rising[-1]
+    ranks = (rising.searchsorted(knots, "left") + rising.searchsorted(knots, "right")) / (2 * len(rising))
+    heights, widths = np.diff([NormalDist().inv_cdf(rank) for rank in ranks]), np.diff(knots.astype(float))
+    return knots, heights / np.maximum(widths, 1 / _LARGEST)

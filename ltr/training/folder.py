@@ -1,0 +1,87 @@
+"""A run's folder: what it holds, and when it may be written to."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ltr.config import Config, dump_config, load_config
+from ltr.config.loading import differences
+from ltr.errors import InputError
+from ltr.files import PARTIAL, read_text, write_bytes
+
+RUNS = Path("runs")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def new(cls) -> "RunFolder":
+        stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+        for attempt in count():
+            path = RUNS / (f"{stamp}-{attempt}" if attempt else stamp)
+            try:
+                path.mkdir(parents=True)
+                break
+            except FileExistsError:
+                continue
+            except OSError as error:
+                raise InputError(f"cannot make {path}: {error.strerror}. Pass --out DIR.") from None
+        return cls(path)
+
+    @classmethod
+    def newest(cls) -> "RunFolder":
+        configs = list(RUNS.glob("*/config.yaml"))
+        if not configs:
+            raise InputError(f"There is no run under {RUNS}/ to resume. Name its folder with --out.")
+        return cls(max(configs, key=lambda path: path.stat().st_mtime_ns).parent)
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def model_file(self) -> Path:
+        return self.path / "model.safetensors"
+
+    @property
+    def state_file(self) -> Path:
+        return self.path / "resume.safetensors"
+
+    @property
+    def log_file(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    def check_free(self, resume: bool) -> None:
+        if self.config_file.exists():
+            if not resume:
+                raise InputError(
+                    f"{self.path} holds a run. Pass --resume to go on with it, or another --out."
+                )
+        elif self.path.is_file() or any(
+            file.exists() for file in (self.model_file, self.state_file, self.log_file)
+        ):
+            raise InputError(f"{self.path} holds files that a run would replace. Pass another --out.")
+
+    def start(self, config: Config) -> None:
+        """Record the config, or when resuming check that it is the one on record."""
+        for leftover in self.path.glob(f".*{PARTIAL}"):
+            leftover.unlink(missing_ok=True)
+        if not self.config_file.exists():
+            write_bytes(self.config_file, dump_config(config).encode())
+        elif changed := differences(load_config(self.config_file), config):
+            key, (old, new) = next(iter(changed.items()))
+            raise InputError(
+                f"{self.config_file}: the run has {key} = {old}, not {new}. "
+                "Resume with the same settings, or start a new run."
+            )
+
+    def write_log(self, history: list[dict[str, Any]]) -> None:
+        write_bytes(self.log_file, "".join(json.dumps(record) + "\n" for record in history).encode())
+
+    def read_log(self) -> list[dict[str, Any]]:
+        return [json.loads(line) for line in read_text(self.log_file).splitlines()]

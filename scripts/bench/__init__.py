@@ -1,0 +1,1 @@
+"""Benchmarks that run the peers beside ltr: `python -m scripts.bench --help`."""

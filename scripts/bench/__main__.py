@@ -1,0 +1,21 @@
+import argparse
+import importlib
+import tempfile
+from pathlib import Path
+
+from scripts.bench.workload import Workload
+
+SUITES = ("reading", "training", "memory")
+
+parser = argparse.ArgumentParser(prog="python -m scripts.bench", description="Time ltr beside its peers.")
+parser.add_argument("suites", nargs="+", choices=SUITES)
+parser.add_argument("--mslr", type=Path, default=Path("data/mslr"), help="folder of the 10,000 MSLR rows")
+parser.add_argument("--allrank", type=Path, default=Path(".venv-allrank/bin/python"), help="allRank's Python")
+parser.add_argument("--work", type=Path, help="keep the generated files here, to use them again")
+options = parser.parse_args()
+
+with tempfile.TemporaryDirectory() as scratch:
+    workload = Workload(options.mslr, options.work or Path(scratch), options.allrank)
+    for suite in options.suites:
+        print(f"\n## {suite}\n")
+        importlib.import_module(f"scripts.bench.{suite}").run(workload)
