@@ -7,6 +7,7 @@ import typer
 
 from ltr import __version__
 from ltr.cli import evaluate, predict, sample, train
+from ltr.cli.process import tune_process
 from ltr.cli.terminal import attached
 from ltr.errors import InputError, RunError
 
@@ -32,7 +33,12 @@ def _root(
     """Train neural rankers with listwise losses."""
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main() -> None:
+    tune_process()
+    invoke(sys.argv[1:])
+
+
+def invoke(arguments: list[str]) -> None:
     try:
         with attached():
             app(arguments, prog_name="ltr")

@@ -67,7 +67,7 @@ class _Features:
             self.matrix.append(window.features, int(1.1 * rows_a_byte * (self.total_bytes or 0)))
             self.first = 0 if window.uses_index_zero else self.first
             self.last = max(self.last, window.features.shape[1] - 1)
-            self.not_finite += window.not_finite
+            self.not_finite += int(window.rows["not_finite"].sum())
             advance(len(window.text))
             yield window
 

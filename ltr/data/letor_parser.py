@@ -5,6 +5,7 @@ Positions are unsigned, which spares numba a check for negative indices on every
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import int64, uint64
 
 from ltr.compiled import compiled, inlined
@@ -20,6 +21,7 @@ ROW = np.dtype(
         ("label", "f4"),
         ("keep", "f4"),
         ("line", "i4"),
+        ("not_finite", "i4"),
         ("doubtful", "?"),
         ("new_query", "?"),
         ("query", "u4", 2),
@@ -37,6 +39,8 @@ _LOWER_CASE = 32
 _QID, _DOCID, _KEEP = (np.frombuffer(word, np.uint8) for word in (b"qid:", b"docid", KEEP_KEY))
 _MISSING = np.array([int.from_bytes(word) for word in (b"nan", b"null", b"na", b"none")], np.uint64)
 _INFINITE = np.array([int.from_bytes(word) for word in (b"inf", b"infinity")], np.uint64)
+_EACH_BYTE = uint64(0x0101_0101_0101_0101)
+_TENS = 10 ** np.arange(9, dtype=np.uint64)
 _POWERS = np.array([float(f"1e{power}") for power in range(81)])
 
 
@@ -100,7 +104,7 @@ def _named_number(text: np.ndarray, at: uint64) -> tuple[float, uint64, int]:
 
 
 @compiled
-def _any_number(text: np.ndarray, at: uint64) -> tuple[float, uint64, int]:
+def _number(text: np.ndarray, at: uint64) -> tuple[float, uint64, int]:
     sign = -1.0 if text[at] == MINUS else 1.0
     if text[at] == MINUS or text[at] == PLUS:
         at += ONE
@@ -153,21 +157,55 @@ def _digits(text: np.ndarray, at: uint64, value: uint64) -> tuple[uint64, uint64
 
 
 @inlined
-def _number(text: np.ndarray, at: uint64) -> tuple[float, uint64, int]:
-    """The value, where it ends, and whether it surely rounds to the right float32.
+def _fraction(text: np.ndarray, at: uint64, value: uint64) -> tuple[uint64, uint64]:
+    """As `_digits`, but the first eight bytes are read as one word, with no branch on how many are digits."""
+    if at + uint64(8) < uint64(len(text)) and _digit(text[at]) <= 9:
+        word = uint64(0)
+        for byte in range(8):
+            word |= uint64(text[at + uint64(byte)]) << uint64(8 * byte)
+        word ^= _EACH_BYTE * uint64(ZERO)
+        above_nine = (word | (word + _EACH_BYTE * uint64(128 - 10))) & (_EACH_BYTE * uint64(128))
+        count = uint64(trailing_zeros(above_nine)) >> uint64(3)
+        word <<= uint64(64) - count * uint64(8)
+        # Neighbours merge into numbers of two digits, then four, then eight.
+        word = (word * uint64(10 << 8 | 1) >> uint64(8)) & uint64(0x00FF_00FF_00FF_00FF)
+        word = (word * uint64(100 << 16 | 1) >> uint64(16)) & uint64(0x0000_FFFF_0000_FFFF)
+        word = word * uint64(10_000 << 32 | 1) >> uint64(32)
+        value, at = value * _TENS[count] + word, at + count
+    return _digits(text, at, value)
 
-    Short plain decimals, which are nearly all, need one exact division at most.
+
+@compiled
+def _plain_pairs(
+    text: np.ndarray, at: uint64, first: uint64, values: np.ndarray, used: np.ndarray, line: int
+) -> uint64:
+    """The fast lane, for nearly all pairs: store short plain decimals, and stop before anything else.
+
+    Up to 15 digits and their power of ten are exact in a double, so one division rounds correctly.
     """
-    start = at + ONE if text[at] == MINUS else at
-    mantissa, end = _digits(text, start, uint64(0))
-    value, plain = float(int64(mantissa)), end != start
-    if text[end] == DOT:
-        point = end + ONE
-        mantissa, end = _digits(text, point, mantissa)
-        value = int64(mantissa) / _POWERS[(end - point) & uint64(15)]
-    if plain and end - start <= 15 and text[end] == SPACE:
-        return value if start == at else -value, end, EXACT
-    return _any_number(text, at)
+    while text[at] == SPACE:
+        index, colon = _digits(text, at + ONE, uint64(0))
+        if text[colon] != COLON or not uint64(2) <= colon - at <= uint64(9):
+            break
+        if index < first or index >= uint64(len(values)) or used[index] == line:
+            break
+        start = colon + ONE
+        if _digit(text[start]) <= 9 and text[start + ONE] == SPACE:
+            value, end = float(int64(_digit(text[start]))), start + ONE
+        else:
+            negative = text[start] == MINUS
+            if negative:
+                start += ONE
+            mantissa, point = _digits(text, start, uint64(0))
+            value, end = float(int64(mantissa)), point
+            if text[point] == DOT:
+                mantissa, end = _fraction(text, point + ONE, mantissa)
+                value = int64(mantissa) / _POWERS[(end - point - ONE) & uint64(15)]
+            if point == start or end - start > uint64(15) or not _ends_token(text[end]):
+                break
+            value = -value if negative else value
+        used[index], values[index], at = line, value, end
+    return at
 
 
 @compiled
@@ -175,9 +213,9 @@ def _pairs(
     text: np.ndarray, at: uint64, first: int, last: int, values: np.ndarray, used: np.ndarray, row: np.void
 ) -> tuple[int, uint64, int64]:
     """Store one line's pairs. Returns the status, the position reached and the last index met."""
-    line, index = row["line"] + 1, int64(0)
+    line, index, allowed = row["line"] + 1, int64(0), values[: last + 1]
     while True:
-        at = _skip_blanks(text, at)
+        at = _skip_blanks(text, _plain_pairs(text, at, uint64(first), allowed, used, line))
         digits, colon = _digits(text, at, uint64(0))
         if colon == at or text[colon] != COLON:
             return DONE if _ends_token(text[at]) else BAD_PAIR, at, index
@@ -196,6 +234,7 @@ def _pairs(
             return REPEATED_INDEX, at, index
         else:
             used[digits], values[digits] = line, value
+            row["not_finite"] += not np.isfinite(values[digits])
         at = end
 
 
@@ -262,7 +301,7 @@ def parse_rows(
         if not _ends_token(text[at]):
             row = rows[done]
             row["line"], row["keep"] = line, 1
-            row["label"], end, state = _any_number(text, at)
+            row["label"], end, state = _number(text, at)
             if state == INVALID or not np.isfinite(row["label"]):
                 return BAD_LABEL, at, done, line, index
 
@@ -285,7 +324,7 @@ def parse_rows(
                 row["doc"][0], row["doc"][1] = _doc_id(text, at + ONE)
             while not _ends_line(text[at]):
                 if _starts_with(text, at, _KEEP):
-                    row["keep"], end, state = _any_number(text, at + uint64(len(_KEEP)))
+                    row["keep"], end, state = _number(text, at + uint64(len(_KEEP)))
                     if state == INVALID or not 0 < row["keep"] <= 1:
                         return BAD_KEEP, at, done, line, index
                 at += ONE

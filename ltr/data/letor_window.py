@@ -31,7 +31,6 @@ class Window:
     rows: np.ndarray  # parser.ROW records
     features: np.ndarray  # Column i is index i, up to the highest met.
     uses_index_zero: bool
-    not_finite: int
     queries: list[str]  # One for each row marked `new_query`; empty text where it has no `qid:`.
     docs: np.ndarray | None
 
@@ -101,7 +100,6 @@ def _parse(text: np.ndarray, indices: range, width: int) -> Window:
         rows,
         features,
         uses_index_zero=bool(used[0]),
-        not_finite=features.size - int(np.count_nonzero(np.isfinite(features))),
         queries=_texts(text, rows["query"][rows["new_query"]]),
         docs=np.array(_texts(text, rows["doc"]), TEXT) if has_docs else None,
     )

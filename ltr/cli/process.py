@@ -1,0 +1,19 @@
+"""Process-wide settings, which only the command may change and never the library."""
+
+import atexit
+import ctypes
+import gc
+import sys
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def tune_process() -> None:
+    # Importing torch makes a million objects that never die. Scanning them costs half a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # glibc would hand each batch's tensors back to the kernel, and fault them in again for the next.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(_M_ARENA_MAX, 1)
