@@ -15,10 +15,21 @@ from typing import Any, cast
 from ltr.errors import InputError, RunError
 
 PARTIAL = ".partial"
+
+
+def _open_zstd(file: Any, mode: str) -> Any:
+    import pyarrow  # The standard library has no Zstandard before Python 3.14.
+
+    if mode == "rb":
+        return io.BufferedReader(pyarrow.CompressedInputStream(file.open("rb"), "zstd"))
+    return pyarrow.CompressedOutputStream(open(file.fileno(), "wb", closefd=False), "zstd")
+
+
 _COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.open, compresslevel=4),
     ".bz2": bz2.open,
     ".xz": lzma.open,
+    ".zst": _open_zstd,
 }
 
 
@@ -33,6 +44,12 @@ def uncompressed_name(path: Path) -> Path:
 def extension(path: Path) -> str:
     """The extension that tells the format: `.csv` for `a.CSV.gz`."""
     return uncompressed_name(path).suffix.lower()
+
+
+def total_bytes(paths: Iterable[Path]) -> int | None:
+    """How much reading the files will give, where that is known beforehand."""
+    sizes = [path.stat().st_size if path.is_file() and not is_compressed(path) else 0 for path in paths]
+    return sum(sizes) if all(sizes) else None
 
 
 @contextmanager
@@ -91,7 +108,8 @@ def check_output(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
         return
     if not path.is_file():
         raise InputError(f"{path} is not a regular file. Name a file to write.")
-    if any(source.exists() and path.samefile(source) for source in inputs):
+    inside = path.resolve().parents
+    if any(source.exists() and (path.samefile(source) or source.resolve() in inside) for source in inputs):
         raise InputError(f"{path} is an input of this command. Write to another file.")
     if not overwrite:
         raise InputError(f"{path} exists. Write to another file, or pass --overwrite.")

@@ -21,7 +21,7 @@ def predict(
     from ltr.metrics import ranks
 
     check_form(out, SCORE_FORMS)
-    check_output(out, [*data, checkpoint], overwrite)
+    check_output(out, data, overwrite)
     scored = scored_by_model(checkpoint, data, overrides)
     write_scores(out, scored.data, scored.scores, ranks(scored.scores, scored.data.offsets))
     logging.getLogger(__name__).info(f"Wrote {len(scored.scores):,} scores to {out}")

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -18,6 +19,11 @@ from ltr.errors import InputError
 from ltr.metric_names import DEFAULT_METRICS, Convention, Metric
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
+Names = Annotated[list[str], OneOrMore]
+
+
+def _numbered(words: object) -> object:
+    return {str(word): place for place, word in enumerate(words)} if isinstance(words, list) else words or {}
 
 
 class DataConfig(Section):
@@ -33,6 +39,40 @@ class DataConfig(Section):
     """The share of queries held out when there is no `valid`. With 0 the last epoch is kept."""
     split_seed: NonNegativeInt = 0
     """Decides which queries are held out."""
+    split_group: str | None = None
+    """A column, such as the user, whose lists stay on one side of every split."""
+    split_time: str | None = None
+    """A column of times or numbers. The latest lists are held out."""
+    query: str | None = None
+    """The column of query ids. Found by its usual names if absent."""
+    label: str | None = None
+    """The column of labels. Found by its usual names if absent."""
+    doc: str | None = None
+    """The column of document ids. Found by its usual names if absent."""
+    weight: str | None = None
+    """The column of query weights, for training. Found by its usual names if absent."""
+    position: str | None = None
+    """The column of shown positions. It is never a feature."""
+    features: Names = []
+    """The feature columns. By default all that have no role, except ids, dates and free text."""
+    categorical: Names = []
+    """Columns to embed as categories, even if they hold numbers or many values."""
+    ignore: Names = []
+    """Columns to leave out."""
+    allow_leaks: Names = []
+    """Features to train on although they give the label away."""
+    grades: Annotated[dict[str, float], BeforeValidator(_numbered)] = {}
+    """The number for each word label, or the words from worst to best."""
+    lower_is_better: bool = False
+    """Labels are places or costs. Each becomes its list's largest minus itself."""
+    decimal: Literal["auto", "point", "comma"] = "auto"
+    """The decimal mark, for a table where `1,234` could be read either way."""
+
+    @model_validator(mode="after")
+    def _one_way_to_split(self) -> Self:
+        if self.split_group and self.split_time:
+            raise ValueError("split_group and split_time are both set. Keep one.")
+        return self
 
     def check_files(self) -> None:
         if not self.train:

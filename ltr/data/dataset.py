@@ -1,13 +1,13 @@
 """What every reader yields. Nothing after the reader knows the file's format."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from ltr.errors import InputError
+from ltr.errors import InputError, some
 
 TEXT = np.dtypes.StringDType()
 MAX_FEATURES = 10_000
@@ -18,7 +18,24 @@ class Schema:
     """The input that a model takes."""
 
     features: Sequence[str]
+    categorical: Sequence[str] = ()
     first_index: int | None = None  # The LETOR index of column 0.
+    roles: Mapping[str, str] = field(default_factory=dict)  # A table's query, label and doc columns.
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a command needs from its input, besides the lists."""
+
+    features: Schema | bool = True  # A model's, all that there are, or none.
+    labels: bool = True
+    training: bool = False  # The columns that only training and its splits use.
+    numbers: Sequence[str] = ()
+    texts: Sequence[str] = ()
+
+    @property
+    def schema(self) -> Schema | None:
+        return self.features if isinstance(self.features, Schema) else None
 
 
 @dataclass(frozen=True)
@@ -46,9 +63,13 @@ class Rows:
     features: np.ndarray  # float32 [rows, features], NaN where missing
     labels: np.ndarray | None
     queries: Coded
-    docs: np.ndarray | None = None
+    docs: Callable[[np.ndarray], np.ndarray] | None = None  # The ids of given rows, made on demand.
     keep: np.ndarray | None = None  # The probability with which `ltr sample` kept each row.
     named_queries: bool = True  # False where the input has only list sizes, and ids are running numbers.
+    not_finite: int = 0  # How many feature values are missing or infinite.
+    categories: Sequence[Coded] = ()  # In the order of `schema.categorical`.
+    numbers: Mapping[str, np.ndarray] = field(default_factory=dict)  # Other columns, by role or name.
+    texts: Mapping[str, Coded] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.features)
@@ -66,7 +87,7 @@ class Rows:
         """A document with no id goes by its row number, counted from 1."""
         if self.docs is None:
             return (rows + 1).astype(TEXT)
-        ids = self.docs[rows]
+        ids = self.docs(rows)
         unnamed = ids == ""
         ids[unnamed] = (rows[unnamed] + 1).astype(TEXT)
         return ids
@@ -86,6 +107,9 @@ class Dataset:
     @classmethod
     def of(cls, source: Rows) -> "Dataset":
         codes = source.queries.codes
+        if (codes[1:] >= codes[:-1]).all():
+            lists = np.arange(len(source.queries.values) + 1, dtype=codes.dtype)
+            return cls(source, np.arange(len(codes)), codes.searchsorted(lists))
         return cls(source, np.argsort(codes, kind="stable"), offsets_of(np.bincount(codes)))
 
     def __len__(self) -> int:
@@ -115,6 +139,24 @@ class Dataset:
         """Whether each list has two different labels, and so an order to learn."""
         starts = self.offsets[:-1]
         return np.maximum.reduceat(self.labels, starts) > np.minimum.reduceat(self.labels, starts)
+
+    @property
+    def weights(self) -> np.ndarray:
+        column = self.source.numbers.get("weight")
+        return np.ones(len(self)) if column is None else column[self.first_rows]
+
+    def is_constant(self, column: np.ndarray) -> np.ndarray:
+        """Whether each list has one value in a column of the source."""
+        same = column[self.rows] == column[self.first_rows].repeat(self.lengths)
+        return np.logical_and.reduceat(same, self.offsets[:-1])
+
+    def of_each_list(self, column: np.ndarray, name: str) -> np.ndarray:
+        if not (constant := self.is_constant(column)).all():
+            raise InputError(
+                f"{self.source.name}: column {name!r} varies within query {some(self.queries[~constant][:1])}. "
+                "It must have one value for each list."
+            )
+        return column[self.first_rows]
 
     def select(self, lists: np.ndarray) -> "Dataset":
         """The lists picked by a mask or by their indices."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ltr.config import SamplingConfig
-from ltr.data.letor_sample import sidecars_of, write_letor_sample
+from ltr.data.letor.writer import sidecars_of, write_letor_sample
 from ltr.data.read import read_dataset
 from ltr.data.sampling import Sampler
 from ltr.errors import InputError

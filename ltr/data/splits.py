@@ -8,7 +8,8 @@ from itertools import combinations
 import numpy as np
 
 from ltr.config import DataConfig
-from ltr.data.dataset import Dataset
+from ltr.data.dataset import Dataset, Wanted
+from ltr.data.leaks import check_leaks
 from ltr.data.read import read_dataset
 from ltr.errors import InputError, some
 
@@ -26,10 +27,12 @@ class Splits:
 
 
 def read_splits(config: DataConfig) -> Splits:
-    train = read_dataset(config.train)
+    train = read_dataset(config.train, config, Wanted(training=True))
     check_teaches(train)
-    valid = read_dataset(config.valid, train.source.schema) if config.valid else None
-    test = read_dataset(config.test, train.source.schema) if config.test else None
+    check_leaks(train, config.allow_leaks)
+    like_train = Wanted(train.source.schema)
+    valid = read_dataset(config.valid, config, like_train) if config.valid else None
+    test = read_dataset(config.test, config, like_train) if config.test else None
     if valid is not None:
         check_teaches(valid)
     elif config.valid_fraction:
@@ -45,23 +48,40 @@ def check_teaches(data: Dataset) -> None:
             f"{data.source.name}: no list has two different labels, so it holds no order. "
             "Check the labels, and that the rows of one query share its id."
         )
-    if not data.source.features.shape[1]:
+    if not (data.source.schema.features or data.source.schema.categorical):
         raise InputError(f"{data.source.name}: the rows have no features. Add some to learn from.")
 
 
 def hold_out(data: Dataset, config: DataConfig) -> tuple[Dataset, Dataset]:
-    """Split by a hash of the query id, so that the order of the rows does not matter."""
-    if data.teaches.sum() < 2:
+    """Split off the first units in their order that hold `valid_fraction` of the lists that teach."""
+    units = unit_order(data, config)
+    teaching = np.bincount(units, data.teaches)
+    before = np.cumsum(teaching) - teaching
+    # Whatever the fraction, each side gets a unit that teaches.
+    cuts = np.flatnonzero((before > 0) & (before < teaching.sum()))
+    if not len(cuts):
+        unit = "group" if config.split_group else "time" if config.split_time else "list"
         raise InputError(
-            f"{data.source.name}: only one list has two different labels, so none can be held out. "
+            f"{data.source.name}: only one {unit} has two different labels, so none can be held out. "
             "Pass --valid FILE, or --set data.valid_fraction=0 to train without validation."
         )
-    order = shuffled(data.queries, config.split_seed)
-    held = np.zeros(len(data), bool)
-    teaching, idle = order[data.teaches[order]], order[~data.teaches[order]]
-    held[teaching[: np.clip(round(config.valid_fraction * len(teaching)), 1, len(teaching) - 1)]] = True
-    held[idle[: round(config.valid_fraction * len(idle))]] = True
+    held = units < cuts[np.abs(before[cuts] - config.valid_fraction * teaching.sum()).argmin()]
     return data.select(~held), data.select(held)
+
+
+def unit_order(data: Dataset, config: DataConfig) -> np.ndarray:
+    """Number what a split keeps together: times from the latest, and groups or queries by a hash.
+
+    The order of the rows has no say in it.
+    """
+    if config.split_time:
+        latest = np.maximum.reduceat(data.source.numbers["split_time"][data.rows], data.offsets[:-1])
+        return np.unique(-latest, return_inverse=True)[1]
+    if config.split_group:
+        groups = data.source.texts["split_group"]
+        places = np.argsort(shuffled(groups.values, config.split_seed))
+        return places[data.of_each_list(groups.codes, config.split_group)]
+    return np.argsort(shuffled(data.queries, config.split_seed))
 
 
 def shuffled(names: np.ndarray, seed: int) -> np.ndarray:

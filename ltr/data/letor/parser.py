@@ -268,15 +268,6 @@ def join_spans(text: np.ndarray, spans: np.ndarray, joined: np.ndarray) -> None:
 
 
 @compiled
-def last_line_end(text: np.ndarray) -> int:
-    """The length of the whole lines in any text. A final CR may be half of a CRLF, and so is left."""
-    end = len(text) - 1 if len(text) and text[-1] == CR else len(text)
-    while end and not _ends_line(text[end - 1]):
-        end -= 1
-    return end
-
-
-@compiled
 def most_rows(text: np.ndarray) -> int:
     """The number of lines that are not empty."""
     count, following = np.int32(0), text[1:]

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ltr.data.dataset import Dataset
-from ltr.data.letor_parser import KEEP_KEY
-from ltr.data.letor_window import parse_windows
+from ltr.data.letor.parser import KEEP_KEY
+from ltr.data.letor.windows import parse_windows
 from ltr.files import write_bytes, writing
 
 _OLD_KEEP = re.compile(rb"\s*" + KEEP_KEY + rb"\S*")

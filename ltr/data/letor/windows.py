@@ -1,27 +1,18 @@
 """LETOR text, cut into windows of whole lines that threads parse side by side."""
 
-import codecs
-import io
-import os
 import re
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from ltr.data import letor_parser as parser
 from ltr.data.dataset import MAX_FEATURES, TEXT
+from ltr.data.letor import parser
+from ltr.data.streaming import PieceFault, check_line_length, in_parallel, line_windows
 from ltr.errors import InputError
-from ltr.files import reading
 
-WINDOW_BYTES = 2 << 20
-MAX_LINE_BYTES = 4 << 20
 ANY_INDEX = range(MAX_FEATURES + 1)
-_THREADS = min(os.cpu_count() or 1, 8)
 
 
 @dataclass(frozen=True)
@@ -35,47 +26,20 @@ class Window:
     docs: np.ndarray | None
 
 
-class _LineFault(Exception):
-    """Its arguments are the line, counted from 0 within the window, and the cause."""
-
-
 def parse_windows(path: Path, indices: range = ANY_INDEX) -> Iterator[Window]:
     """Parse a file in bounded memory. Only zeros may stand outside `indices`."""
     lines, width = 0, 1
-    pending: deque[Future[Window]] = deque()
-    with reading(path) as file, ThreadPoolExecutor(_THREADS) as pool:
-        for text in chain(_cut(file), [None]):
-            if text is not None:
-                pending.append(pool.submit(_parse, text, indices, width))
-            while len(pending) > (0 if text is None else 2 * _THREADS):
-                try:
-                    window = pending.popleft().result()
-                except _LineFault as fault:
-                    raise InputError(f"{path}:{lines + fault.args[0] + 1}: {fault.args[1]}") from None
-                lines, width = lines + window.lines, max(width, window.features.shape[1])
-                yield window
-
-
-def _cut(file: io.BufferedIOBase) -> Iterator[np.ndarray]:
-    """Windows that end in a newline. One that was cut within a line is past the limit on lines."""
-    rest = file.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
-    while True:
-        text = np.empty(len(rest) + WINDOW_BYTES + 1, np.uint8)
-        text[: len(rest)] = np.frombuffer(rest, np.uint8)
-        size = len(rest) + file.readinto(text[len(rest) : -1].data)
-        end = parser.last_line_end(text[:size])
-        if size == len(rest) or size - end > MAX_LINE_BYTES:
-            text[size] = parser.LF
-            yield text[: size + 1]
-            return
-        rest = text[end:size].tobytes()
-        if end:
-            yield text[:end]
+    try:
+        # The width so far is only a first guess, so it does not matter which one a thread sees.
+        for window in in_parallel(lambda text: _parse(text, indices, width), line_windows(path)):
+            lines, width = lines + window.lines, max(width, window.features.shape[1])
+            yield window
+    except PieceFault as fault:
+        raise InputError(f"{path}:{lines + fault.place + 1}: {fault}") from None
 
 
 def _parse(text: np.ndarray, indices: range, width: int) -> Window:
-    if len(text) > MAX_LINE_BYTES and not parser.most_rows(text[:MAX_LINE_BYTES]):
-        raise _LineFault(0, f"the line is over the limit of {MAX_LINE_BYTES >> 20} MiB. Give one row a line.")
+    check_line_length(text)
     most = parser.most_rows(text)
     while True:
         features, rows = np.zeros((most, width), np.float32), np.zeros(most, parser.ROW)
@@ -87,7 +51,7 @@ def _parse(text: np.ndarray, indices: range, width: int) -> Window:
             break
         width = max(int(index) + 1, 2 * width)
     if status != parser.DONE:
-        raise _LineFault(lines, _explain(status, text[at:].tobytes(), indices))
+        raise PieceFault(lines, _explain(status, text[at:].tobytes(), indices))
 
     rows, features = rows[:done], features[:done, : np.flatnonzero(used).max(initial=0) + 1]
     for row in np.flatnonzero(rows["doubtful"]):

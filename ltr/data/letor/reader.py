@@ -1,31 +1,31 @@
 """Read LETOR, MSLR and SVMrank text."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ltr.data.dataset import TEXT, Coded, Rows, Schema
-from ltr.data.letor_window import ANY_INDEX, Window, parse_windows
+from ltr.data.letor.windows import ANY_INDEX, Window, parse_windows
 from ltr.data.matrix import GrowingMatrix
 from ltr.data.numbers import read_numbers
-from ltr.errors import InputError
-from ltr.files import is_compressed, uncompressed_name
+from ltr.errors import InputError, suggestion
+from ltr.files import total_bytes, uncompressed_name
 from ltr.progress import Advance, progress
 
-log = logging.getLogger(__name__)
 
-
-def read_letor(paths: Sequence[Path], schema: Schema | None = None) -> Rows:
+def read_letor(paths: Sequence[Path], schema: Schema | None = None, ignore: Sequence[str] = ()) -> Rows:
     """Read files as one. With a schema, the columns are that model's."""
     features = _Features(paths, schema)
     with progress("Reading", features.total_bytes, "B") as advance:
         files = [_read_file(path, features.take(path, advance)) for path in paths]
     schema, matrix = features.finish()
+    for name in ignore:  # Columns keep their places, and a constant one has no effect on a model.
+        matrix[:, _column_of(name, schema, paths[0])] = 0
     keep = np.concatenate([file.keep for file in files])
-    rows = Rows(
+    return Rows(
         paths,
         [len(file.labels) for file in files],
         schema,
@@ -35,10 +35,16 @@ def read_letor(paths: Sequence[Path], schema: Schema | None = None) -> Rows:
         _docs([part for file in files for part in file.docs]),
         keep if (keep < 1).any() else None,
         named_queries=files[0].run_queries is not None,
+        not_finite=features.not_finite,
     )
-    if features.not_finite:
-        log.warning(f"{rows.name}: {features.not_finite:,} feature values are missing or infinite.")
-    return rows
+
+
+def _column_of(name: str, schema: Schema, path: Path) -> int:
+    indices = [str(column + (schema.first_index or 0)) for column in range(len(schema.features))]
+    for names in (schema.features, indices):
+        if name in names:
+            return names.index(name)
+    raise InputError(f"{path}: there is no feature {name!r} to ignore. {suggestion(name, schema.features)}")
 
 
 def sidecar(path: Path, *extensions: str) -> Path | None:
@@ -53,15 +59,20 @@ class _Features:
     def __init__(self, paths: Sequence[Path], schema: Schema | None) -> None:
         self.schema, self.indices = schema, ANY_INDEX
         if schema is not None:
-            assert schema.first_index is not None
+            if schema.first_index is None:
+                raise InputError(
+                    f"{paths[0]}: this is LETOR text, but the model takes a table's columns. Give a table."
+                )
             self.indices = range(schema.first_index, schema.first_index + len(schema.features))
-        sizes = [path.stat().st_size if path.is_file() and not is_compressed(path) else 0 for path in paths]
-        self.total_bytes = sum(sizes) if all(sizes) else None
+        self.total_bytes = total_bytes(paths)
         self.matrix = GrowingMatrix(self.indices.stop if schema else 0)
         self.first, self.last, self.not_finite, self.bytes_read = 1, 0, 0, 0
+        self.names: dict[int, str] = {}
 
     def take(self, path: Path, advance: Advance) -> Iterator[Window]:
         for window in parse_windows(path, self.indices):
+            if not self.bytes_read:
+                self.names = _names_in_header(window)
             self.bytes_read += len(window.text)
             rows_a_byte = (self.matrix.rows + len(window.rows)) / self.bytes_read
             self.matrix.append(window.features, int(1.1 * rows_a_byte * (self.total_bytes or 0)))
@@ -73,8 +84,24 @@ class _Features:
 
     def finish(self) -> tuple[Schema, np.ndarray]:
         indices = self.indices if self.schema else range(self.first, self.last + 1)
-        schema = self.schema or Schema([str(index) for index in indices], indices.start)
+        names = [self.names.get(index, str(index)) for index in indices]
+        if len(set(names)) < len(names):
+            names = [str(index) for index in indices]
+        schema = self.schema or Schema(names, first_index=indices.start)
         return schema, self.matrix.finish()[:, indices.start : indices.stop]
+
+
+def _names_in_header(window: Window) -> dict[int, str]:
+    """Comments above the first row such as `# 1: title_bm25`, or `# 1:title 2:body`."""
+    end = window.rows["pairs"][0, 0] if len(window.rows) else len(window.text)
+    names = {}
+    for line in window.text[:end].tobytes().decode(errors="replace").splitlines():
+        if re.match(r"\s*#+\s*(feature\s*|\S+\s+qid\S*\s+)?\d+\s*:\s*[^\W\d]", line, re.IGNORECASE):
+            pieces = re.split(r"(?<![\w:])(\d{1,9})\s*:", line)[1:]
+            names |= {
+                int(index): name.strip(" \t,;") for index, name in zip(pieces[::2], pieces[1::2], strict=True)
+            }
+    return {index: name for index, name in names.items() if name}
 
 
 @dataclass(frozen=True)
@@ -146,7 +173,7 @@ def _queries(files: Sequence[_File]) -> Coded:
     return Coded(np.repeat(runs.codes, lengths), runs.values)
 
 
-def _docs(parts: Sequence[tuple[int, np.ndarray | None]]) -> np.ndarray | None:
+def _docs(parts: Sequence[tuple[int, np.ndarray | None]]) -> Callable[[np.ndarray], np.ndarray] | None:
     if all(ids is None for _, ids in parts):
         return None
-    return np.concatenate([np.full(rows, "", TEXT) if ids is None else ids for rows, ids in parts])
+    return np.concatenate([np.full(rows, "", TEXT) if ids is None else ids for rows, ids in parts]).take

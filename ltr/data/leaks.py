@@ -1,0 +1,90 @@
+"""Find features that give the label away."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ltr.data.dataset import Dataset
+from ltr.data.tables.names import name_key
+from ltr.errors import InputError
+
+log = logging.getLogger(__name__)
+_ENOUGH_ROWS = 30
+_CHANCE = 1e-9  # Of a pattern arising by luck, below which it is taken for real.
+_SCREENED_ROWS = 4000
+
+
+@dataclass(frozen=True)
+class Leak:
+    feature: str
+    cause: str
+    sure: bool
+
+
+def check_leaks(data: Dataset, allowed: Sequence[str]) -> None:
+    leaks = [leak for leak in find_leaks(data) if name_key(leak.feature) not in map(name_key, allowed)]
+    for leak in leaks:
+        if not leak.sure:
+            log.warning(
+                f"Feature {leak.feature!r} {leak.cause}. If it is known only after the label, ignore it."
+            )
+    if sure := [leak for leak in leaks if leak.sure]:
+        raise InputError(
+            f"{data.source.name}: {'; '.join(f'feature {leak.feature!r} {leak.cause}' for leak in sure)}. "
+            "That gives the label away. Name it in data.ignore, or in data.allow_leaks if it is known "
+            "when ranking."
+        )
+
+
+def find_leaks(data: Dataset) -> Iterator[Leak]:
+    """Screen every feature on a few rows, and read the whole column only for the suspects."""
+    source, labels = data.source, data.labels
+    relevant = labels > max(labels.min(), 0)
+    few = np.concatenate([_spread(np.flatnonzero(side)) for side in (relevant, ~relevant)])
+    grades = np.unique(labels[few], return_inverse=True)[1]
+    columns = dict(zip(source.schema.features, source.features.T, strict=True))
+    screened = dict(zip(columns, source.features[data.rows[few]].T.copy(), strict=True))
+    for name, category in zip(source.schema.categorical, source.categories, strict=True):
+        columns[name] = np.where(
+            (category.values == "")[category.codes], np.nan, category.codes.astype(np.float32)
+        )
+        screened[name] = columns[name][data.rows[few]]
+
+    for name, column in columns.items():
+        others = screened[name][~relevant[few]]
+        if _is_one_to_one(screened[name], grades):
+            _, all_grades, counts = np.unique(labels, return_inverse=True, return_counts=True)
+            if len(labels) - counts.max() >= _ENOUGH_ROWS and _is_one_to_one(column[data.rows], all_grades):
+                repeats = len(labels) - len(counts) >= _ENOUGH_ROWS
+                if repeats or abs(np.corrcoef(column[data.rows], labels)[0, 1]) > 1 - 1e-9:
+                    yield Leak(name, "is the label in another form", sure=True)
+                    continue
+        if len(others) and np.isnan(others).all():
+            if _only_on(~np.isnan(column[data.rows]), relevant):
+                yield Leak(name, "is filled only on relevant rows", sure=True)
+        elif len(others) and not others.any() and _only_on(column[data.rows] != 0, relevant):
+            yield Leak(name, "is other than 0 only on relevant rows", sure=False)
+
+
+def _spread(rows: np.ndarray) -> np.ndarray:
+    return rows[:: len(rows) // _SCREENED_ROWS + 1]
+
+
+def _is_one_to_one(values: np.ndarray, grades: np.ndarray) -> bool:
+    of_grade = np.empty(grades.max() + 1, values.dtype)
+    of_grade[grades] = values
+    return bool(
+        (of_grade[grades] == values).all()
+        and np.isfinite(of_grade).all()
+        and len(np.unique(of_grade)) == len(of_grade)
+    )
+
+
+def _only_on(marked: np.ndarray, relevant: np.ndarray) -> bool:
+    count = int(marked.sum())
+    if count < _ENOUGH_ROWS or not relevant[marked].all():
+        return False
+    return count * math.log(relevant.mean()) < math.log(_CHANCE)

@@ -1,0 +1,1 @@
+"""LETOR, MSLR and SVMrank text."""
