@@ -1,6 +1,7 @@
 """The two ways a command fails, and helpers that word their messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
 
@@ -24,3 +25,14 @@ def some(names: Iterable[object], most: int = 5) -> str:
     """The first few names, quoted so that users' text cannot steer the terminal."""
     first = [repr(str(name)[:60]) for name in islice(names, most + 1)]
     return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the imports that an extra provides."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"This needs {error.name}, which is not installed. In ltr's folder, run: pip install '.[{extra}]'"
+        ) from None

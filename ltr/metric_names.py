@@ -1,13 +1,16 @@
 """Metrics by name, and the conventions that they are computed under."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from ltr.errors import InputError, suggestion
 
 DEFAULT_METRICS = ("ndcg@10", "ndcg@5", "ndcg@1")
-_OPTION_OF = {"ndcg": None, "map": "rel", "mrr": "rel", "precision": "rel", "recall": "rel", "err": "max"}
+PAIR_ACCURACY = "pair_accuracy"
+_OPTION_OF = {"ndcg": None, "err": "max", PAIR_ACCURACY: None}
+_OPTION_OF |= dict.fromkeys(("map", "mrr", "precision", "recall"), "rel")
 _NEEDS_CUTOFF = ("precision", "recall", "err")
 _NAME = re.compile(r"([a-z_]+)(?:\((\w+)=(\d+\.?\d*)\))?(?:@([1-9]\d{0,8}))?")
 
@@ -33,7 +36,17 @@ class Metric:
             raise InputError(f"{kind} cannot take {option}={value}. See the options in docs/metrics.md.")
         if kind in _NEEDS_CUTOFF and not cutoff:
             raise InputError(f"{kind} needs a cutoff. Write it like {kind}@10.")
+        if kind == PAIR_ACCURACY and cutoff:
+            raise InputError(f"{kind} takes no cutoff. Drop @{cutoff}.")
         return cls(name, kind, int(cutoff) if cutoff else None, float(value) if value else None)
+
+
+def needs_labels(metrics: Sequence[str]) -> bool:
+    return any(name != PAIR_ACCURACY for name in metrics)
+
+
+def needs_preferences(metrics: Sequence[str]) -> bool:
+    return PAIR_ACCURACY in metrics
 
 
 @dataclass(frozen=True)
@@ -50,8 +63,8 @@ class Convention:
         return CONVENTIONS[name]
 
     def __str__(self) -> str:
-        empty = {"skip": "skipped", "one": "1", "zero": "0"}[self.nothing_relevant]
-        return f"Convention {self.name}: {self.gain} gain, ties by {self.ties}, nothing relevant = {empty}."
+        empty = {"skip": "skipped", "one": "= 1", "zero": "= 0"}[self.nothing_relevant]
+        return f"Convention {self.name}: {self.gain} gain, ties by {self.ties}, nothing relevant {empty}."
 
 
 CONVENTIONS = {

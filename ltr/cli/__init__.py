@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ltr import __version__
-from ltr.cli import evaluate, predict, sample, train
+from ltr.cli import compare, evaluate, export, inspect, predict, report, sample, train, tune
 from ltr.cli.process import tune_process
 from ltr.cli.terminal import attached
 from ltr.errors import InputError, RunError
@@ -16,6 +16,11 @@ app.command("train")(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command("predict")(predict.predict)
 app.command("sample")(sample.sample)
+app.command("inspect")(inspect.inspect)
+app.command("compare")(compare.compare)
+app.command("tune")(tune.tune)
+app.command("report")(report.report)
+app.command("export")(export.export)
 
 
 def _print_version(asked: bool) -> None:

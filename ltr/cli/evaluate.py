@@ -3,58 +3,48 @@ from typing import Annotated
 
 import typer
 
-from ltr.cli.options import CHECKPOINT, Data, Json, Overrides, Overwrite
+from ltr.cli.options import CHECKPOINT, ConventionName, Data, Json, Metrics, Overrides, Overwrite
 from ltr.cli.terminal import print_json, print_results
 from ltr.errors import InputError
-from ltr.metric_names import CONVENTIONS, Convention, Metric
 
 File = Path | None
+Column = str | None
 
 
 def evaluate(
     data: Data,
     checkpoint: Annotated[File, CHECKPOINT] = None,
     scores: Annotated[File, typer.Option(metavar="FILE", help="One score a line, or a TREC run.")] = None,
-    metric: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Such as ndcg@10, map, mrr, err@20, recall(rel=2)@5. Repeatable."),
-    ] = None,
-    convention: Annotated[str | None, typer.Option(metavar="NAME", help=", ".join(CONVENTIONS))] = None,
+    score_column: Annotated[Column, typer.Option(metavar="NAME", help="A column of the data's.")] = None,
+    metric: Metrics = None,
+    convention: ConventionName = None,
     qrels: Annotated[File, typer.Option(metavar="FILE", help="Take the labels from TREC judgments.")] = None,
+    by: Annotated[Column, typer.Option(metavar="COLUMN", help="Also give each segment's result.")] = None,
     per_query: Annotated[File, typer.Option(metavar="FILE", help="Write each query's values as CSV.")] = None,
     overrides: Overrides = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Measure a model, or any tool's scores."""
-    from ltr import metrics
-    from ltr.cli.scoring import scored_by_file, scored_by_model
-    from ltr.data.trec import read_qrels
-    from ltr.data.write import write_per_query
+    from ltr.cli.scoring import Request, scored_by_model, scored_elsewhere
+    from ltr.data.write import write_table
     from ltr.files import check_output
 
-    names = [Metric.parse(name).name for name in metric or ()]
-    Convention.named(convention or "default")
+    if len(sources := list(filter(None, [checkpoint, scores, score_column]))) != 1:
+        raise InputError("Pass one of --checkpoint, --scores and --score-column.")
     if per_query:
         check_output(per_query, filter(None, [*data, checkpoint, scores, qrels]), overwrite)
-    if checkpoint and not scores:
-        scored = scored_by_model(checkpoint, data, overrides)
-    elif scores and not checkpoint:
-        scored = scored_by_file(scores, data, overrides)
-    else:
-        raise InputError("Pass either --checkpoint or --scores.")
+    request = Request(data, overrides, metric or (), convention, qrels, by)
+    scored = scored_by_model(checkpoint, request) if checkpoint else scored_elsewhere(sources[0], request)
 
-    result = metrics.evaluate(
-        scored.data,
-        scored.scores,
-        names or scored.config.metrics,
-        convention or scored.config.convention,
-        read_qrels(qrels, scored.data) if qrels else None,
-        scored.top_label,
-    )
+    result = scored.measure(qrels)
+    segments = scored.by_segment(by, result) if by else {}
     if per_query:
-        write_per_query(per_query, result.queries, result.per_query)
+        write_table(per_query, "query", result.queries.tolist(), result.per_query)
     if json:
-        print_json(result.summary())
+        summaries = {name: segment.summary() for name, segment in segments.items()}
+        print_json(result.summary() | ({"by": summaries} if by else {}))
     else:
-        print_results({"all": result})
+        print_results(
+            [("all", result), *((name or "(empty)", each) for name, each in segments.items())], by or ""
+        )

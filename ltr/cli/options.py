@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ltr.errors import InputError
+from ltr.metric_names import CONVENTIONS, Convention, Metric
 
 if TYPE_CHECKING:
     from ltr.config import Config
@@ -18,6 +20,17 @@ Overrides = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")]
+Files = list[Path] | None
+ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A YAML config.")]
+Train = Annotated[Files, typer.Option("--data", metavar="FILE", help="Training data. Repeatable.")]
+Valid = Annotated[Files, typer.Option(metavar="FILE", help="Picks the best epoch. Default: held out.")]
+OutFolder = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a new folder under runs/.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on with the work in --out, or the newest.")]
+Metrics = Annotated[
+    list[str] | None,
+    typer.Option("--metric", metavar="NAME", help="Such as ndcg@10, map, mrr, recall(rel=2)@5. Repeatable."),
+]
+ConventionName = Annotated[str | None, typer.Option(metavar="NAME", help=", ".join(CONVENTIONS))]
 CHECKPOINT = typer.Option(metavar="PATH", help="A run folder or its model file.")
 
 
@@ -27,11 +40,34 @@ def as_overrides(values: dict[str, object]) -> list[str]:
     return [f"{key}={json.dumps(value, default=str, ensure_ascii=False)}" for key, value in given.items()]
 
 
-def reading_config(overrides: Sequence[str] | None, remembered: "Config | None" = None) -> "Config":
+def training_config(
+    path: Path | None, overrides: Sequence[str] | None, options: dict[str, object]
+) -> "Config":
+    from ltr.config import load_config
+
+    config = load_config(path, [*(overrides or ()), *as_overrides(options)])
+    if any(":" in term.name for term in config.loss.terms):  # The user's own loss need not be installed.
+        sys.path += [str(folder.resolve()) for folder in (path.parent if path else Path(), Path())]
+    return config
+
+
+def reading_config(
+    overrides: Sequence[str] | None,
+    remembered: "Config | None" = None,
+    metrics: Sequence[str] | None = None,
+    convention: str | None = None,
+) -> "Config":
     """The config of a command that only reads data, and so takes only `data` settings."""
     from ltr.config import load_config
 
     for override in overrides or ():
         if not override.startswith(("data.", "train.device=")):
             raise InputError(f"--set {override}: this command takes only data.KEY=VALUE settings.")
-    return load_config(None, ["train.device=auto", *(overrides or ())], remembered)
+    # Files differ in these, so a model does not remember them. Its schema has the columns' roles.
+    forgotten = ["data.query=", "data.label=", "data.doc=", "data.decimal=auto", "data.label_file="]
+    config = load_config(None, [*forgotten, "loss=", "train=", *(overrides or ())], remembered)
+    asked = {
+        "metrics": [Metric.parse(name).name for name in metrics or config.metrics],
+        "convention": Convention.named(convention or config.convention).name,
+    }
+    return config.model_copy(update=asked)

@@ -10,18 +10,18 @@ from ltr.cli.options import CHECKPOINT, Data, Overrides, Overwrite
 def predict(
     checkpoint: Annotated[Path, CHECKPOINT],
     data: Data,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .txt, .csv or .trec.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .txt, .csv, .tsv, .parquet or .trec.")],
     overrides: Overrides = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score every row, in the input's order."""
-    from ltr.cli.scoring import scored_by_model
+    from ltr.cli.scoring import Request, scored_by_model
     from ltr.data.write import SCORE_FORMS, check_form, write_scores
     from ltr.files import check_output
     from ltr.metrics import ranks
 
     check_form(out, SCORE_FORMS)
-    check_output(out, data, overwrite)
-    scored = scored_by_model(checkpoint, data, overrides)
+    check_output(out, [*data, checkpoint] if checkpoint.is_file() else data, overwrite)
+    scored = scored_by_model(checkpoint, Request(data, overrides, metrics=None))
     write_scores(out, scored.data, scored.scores, ranks(scored.scores, scored.data.offsets))
     logging.getLogger(__name__).info(f"Wrote {len(scored.scores):,} scores to {out}")

@@ -26,9 +26,8 @@ def sample(
 
     if negatives_per_positive is None and max_docs is None:
         raise InputError("Pass --negatives-per-positive, --max-docs or both.")
-    reading_config(overrides)
     limits = SamplingConfig(negatives_per_positive=negatives_per_positive, max_docs=max_docs)
-    tally = sample_files(data, out, limits, seed, overwrite)
+    tally = sample_files(data, reading_config(overrides).data, out, limits, seed, overwrite)
     if json:
         print_json(tally)
     else:

@@ -2,8 +2,10 @@
 
 import json
 import logging
+import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -28,13 +30,18 @@ def _bar(title: str, total: int | None, unit: str) -> Iterator[progress.Advance]
         yield bar.update
 
 
+def leads() -> bool:
+    """Of the processes that `torchrun` starts, only the first speaks."""
+    return os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
+
+
 @contextmanager
 def attached() -> Iterator[None]:
     """Show the library's notices and progress."""
     logger, handler = logging.getLogger("ltr"), _Notices()
-    level, token = logger.level, progress.display.set(_bar)
+    level, token = logger.level, progress.display.set(_bar if leads() else progress.display.get())
     logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO if leads() else logging.ERROR)
     try:
         yield
     finally:
@@ -47,12 +54,16 @@ def print_json(result: Any) -> None:
     print(json.dumps(result, allow_nan=False))
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """The first column is aligned left and the rest right."""
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1) -> None:
+    """The first `left` columns are aligned left and the rest right."""
     cells = [[_cell(value) for value in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for first, *rest in cells:
-        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+    for row in cells:
+        print(
+            "  ".join(
+                [*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])]
+            ).rstrip()
+        )
 
 
 def _cell(value: object) -> str:
@@ -64,12 +75,16 @@ def _cell(value: object) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def print_results(results: Mapping[str, "Evaluation"], title: str = "") -> None:
+def print_results(results: Sequence[tuple[str, "Evaluation"]], title: str = "") -> None:
     """A row for each evaluation, and the convention that they share."""
-    summaries = {name: result.summary() for name, result in results.items()}
-    first = next(iter(results.values()))
+    summaries, first = [(name, result.summary()) for name, result in results], results[0][1]
     print_table(
         [title, *first.per_query, "queries", "skipped"],
-        [[name, *row["metrics"].values(), row["queries"], row["skipped"]] for name, row in summaries.items()],
+        [[name, *row["metrics"].values(), row["queries"], row["skipped"]] for name, row in summaries],
     )
-    print(f"\n{first.convention}")
+    print()
+    print_text(first.caption)
+
+
+def print_text(text: str) -> None:
+    print(textwrap.fill(text, 79, break_long_words=False, break_on_hyphens=False))

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
-from ltr.config.base import Section
+from ltr.config.base import AnySection, Section
 from ltr.config.sections import Config
 from ltr.errors import InputError
 from ltr.files import read_text
 
 Settings = dict[str, Any]
-AnySection = TypeVar("AnySection", bound=Section)
 
 
 class _Mapping(dict[Any, Any]):
@@ -87,11 +86,13 @@ def load_config(
     return _map_paths(validate(settings), anchor)
 
 
-def with_setting(settings: Any, key: str, value: Any, place: str) -> Settings:
+def with_setting(settings: Any, key: str, value: Any, place: str) -> Any:
     """A copy in which the dotted key has the value."""
     head, _, rest = key.partition(".")
     if isinstance(settings, str):  # `loss: focal` is short for `loss: {name: focal}`.
         settings = {"name": settings}
+    if isinstance(settings, list) and settings:  # A mix of losses, whose first holds the settings.
+        return [with_setting(settings[0], key, value, place), *settings[1:]]
     copy = _Mapping(settings if isinstance(settings, dict) else {})
     copy[head] = with_setting(copy.get(head), rest, value, place) if rest else value
     if not rest or head not in copy.places:
@@ -152,8 +153,11 @@ def _describe(error: ValidationError, settings: Settings) -> str:
             place = getattr(value, "places", {}).get(step, place)
             keys.append(str(step))
             value = value[step]
-        elif isinstance(value, list) and isinstance(step, int):
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
             value = value[step]
+        elif isinstance(value, list) and step and value:  # In a mix of losses.
+            keys.append(str(step))
+            value = value[1:] if step == "plus" else fault["input"]
     message = fault["msg"].removeprefix("Value error, ")
     if fault["type"] in ("model_type", "model_attributes_type"):
         message = "Input should be `key: value` settings"

@@ -30,6 +30,7 @@ class Wanted:
     features: Schema | bool = True  # A model's, all that there are, or none.
     labels: bool = True
     training: bool = False  # The columns that only training and its splits use.
+    clicks: bool = False  # Positions and propensities, where the input has them.
     numbers: Sequence[str] = ()
     texts: Sequence[str] = ()
 
@@ -54,6 +55,15 @@ class Coded:
 
 
 @dataclass(frozen=True)
+class Pairs:
+    """Distinct preferences between rows, and how often each was stated."""
+
+    winners: np.ndarray
+    losers: np.ndarray
+    counts: np.ndarray
+
+
+@dataclass(frozen=True)
 class Rows:
     """Columns in the order of the input."""
 
@@ -70,6 +80,7 @@ class Rows:
     categories: Sequence[Coded] = ()  # In the order of `schema.categorical`.
     numbers: Mapping[str, np.ndarray] = field(default_factory=dict)  # Other columns, by role or name.
     texts: Mapping[str, Coded] = field(default_factory=dict)
+    preferences: Pairs | None = None
 
     def __len__(self) -> int:
         return len(self.features)
@@ -136,9 +147,22 @@ class Dataset:
 
     @cached_property
     def teaches(self) -> np.ndarray:
-        """Whether each list has two different labels, and so an order to learn."""
+        """Whether each list has a preference or two different labels, and so an order to learn."""
         starts = self.offsets[:-1]
+        if self.source.preferences:
+            return np.diff(self.pairs.winners.searchsorted(self.offsets)) > 0
         return np.maximum.reduceat(self.labels, starts) > np.minimum.reduceat(self.labels, starts)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """Between places in `rows`, by rising winner."""
+        if not (stated := self.source.preferences):
+            raise InputError(f"{self.source.name}: this needs preferences. Name them in data.preferences.")
+        places = np.full(len(self.source), -1)
+        places[self.rows] = np.arange(len(self.rows))
+        order = np.argsort(places[stated.winners], kind="stable")
+        order = order[places[stated.winners[order]] >= 0]
+        return Pairs(places[stated.winners[order]], places[stated.losers[order]], stated.counts[order])
 
     @property
     def weights(self) -> np.ndarray:
@@ -153,8 +177,8 @@ class Dataset:
     def of_each_list(self, column: np.ndarray, name: str) -> np.ndarray:
         if not (constant := self.is_constant(column)).all():
             raise InputError(
-                f"{self.source.name}: column {name!r} varies within query {some(self.queries[~constant][:1])}. "
-                "It must have one value for each list."
+                f"{self.source.name}: column {name!r} varies within query "
+                f"{some(self.queries[~constant][:1])}. It must have one value for each list."
             )
         return column[self.first_rows]
 
@@ -169,6 +193,23 @@ class Dataset:
         column = np.zeros(len(self.source), np.float32)
         column[self.rows] = labels
         return replace(self, source=replace(self.source, labels=column))
+
+    def joined(self, other: "Dataset") -> "Dataset":
+        """These lists, then the other's."""
+        if other.source is not self.source:
+            raise InputError("Here train.refit needs folds that are cut from one pool of files. Drop it.")
+        lengths = np.concatenate([self.lengths, other.lengths])
+        return Dataset(self.source, np.concatenate([self.rows, other.rows]), offsets_of(lengths))
+
+    def without_features(self) -> "Dataset":
+        """So that the matrix can be freed while the lists live on."""
+        nothing = np.empty((len(self.source), 0), np.float32)
+        return replace(self, source=replace(self.source, features=nothing))
+
+    def at_most(self, rows: int) -> "Dataset":
+        """Lists drawn at random up to about so many rows, the same each time."""
+        order = np.random.default_rng(0).permutation(len(self))
+        return self.select(np.sort(order[offsets_of(self.lengths[order])[:-1] < rows]))
 
     def in_input_order(self, values: np.ndarray) -> np.ndarray:
         return values[np.argsort(self.rows, kind="stable")]

@@ -1,29 +1,89 @@
-"""A feature matrix whose size is not known until the input ends."""
+"""Large matrices: in memory when they fit, and otherwise in a temporary file that has no name."""
+
+import logging
+import math
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
+
+from ltr.errors import RunError
+
+log = logging.getLogger(__name__)
+_PROGRAM_BYTES = 750 << 20  # Python, PyTorch and a batch.
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def memory_limit() -> float:
+    """The least of the machine's memory, the container's and the heap that this process is allowed."""
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    limits.append(resource.getrlimit(resource.RLIMIT_DATA)[0])
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limit for limit in limits if limit > 0)
+
+
+def fits_in_memory(size: int) -> bool:
+    """A run holds several matrices, so one may take a third of the room."""
+    return size <= max((memory_limit() - _PROGRAM_BYTES) / 3, 32 << 20)
+
+
+def zeros(rows: int, columns: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    size = rows * columns * np.dtype(dtype).itemsize
+    if fits_in_memory(size):
+        return np.zeros((rows, columns), dtype)
+    log.info(f"Keeping {size / 1e9:.1f} GB of features in a temporary file under {tempfile.gettempdir()}")
+    try:
+        with tempfile.TemporaryFile() as file:
+            if sys.platform == "linux":  # A disk that filled under the map would kill the process.
+                os.posix_fallocate(file.fileno(), 0, size)
+            return np.memmap(file, dtype, "w+", shape=(rows, columns)).view(np.ndarray)
+    except OSError as error:
+        raise RunError(
+            f"cannot keep {size / 1e9:.1f} GB of features under {tempfile.gettempdir()}: {error.strerror}. "
+            "Point TMPDIR at a disk with room."
+        ) from None
 
 
 class GrowingMatrix:
-    """Collects blocks of rows without ever holding them twice. Narrow blocks are filled with zeros."""
+    """Collects blocks of rows without holding them twice in memory. Narrow blocks are filled with zeros."""
 
     def __init__(self, width: int = 0) -> None:
         self._values = np.zeros((0, width), np.float32)
         self.rows = 0
 
-    def append(self, block: np.ndarray, expected_rows: int = 0) -> None:
-        """`expected_rows` is a guess at the final count. Room that is never written costs no memory."""
-        capacity, width = self._values.shape
-        end = self.rows + len(block)
-        if block.shape[1] > width or not capacity:
+    def reserve(self, rows: int, width: int, expected_rows: int = 0) -> np.ndarray:
+        """The next rows, to be filled. `expected_rows` is a guess at the final count."""
+        capacity, columns = self._values.shape
+        end = self.rows + rows
+        if width > columns or not capacity:
             # The slack keeps a file whose indices rise slowly from being copied for each block.
-            columns = max(block.shape[1], width * 9 // 8 if capacity else width)
-            wider = np.zeros((max(end, expected_rows), columns), np.float32)
-            wider[: self.rows, :width] = self._values[: self.rows]
-            self._values = wider
+            self._move(max(end, expected_rows), max(width, columns * 9 // 8 if capacity else columns))
         elif end > capacity:
-            self._values.resize((max(end, capacity * 17 // 16), width), refcheck=False)
-        self._values[self.rows : end, : block.shape[1]] = block
+            longer = max(end, capacity * 17 // 16)
+            if fits_in_memory(4 * longer * columns):
+                self._values.resize((longer, columns), refcheck=False)
+            else:
+                self._move(max(end * 3 // 2, expected_rows), columns)
         self.rows = end
+        return self._values[end - rows : end, :width]
+
+    def append(self, block: np.ndarray, expected_rows: int = 0) -> None:
+        self.reserve(len(block), block.shape[1], expected_rows)[:] = block
+
+    def _move(self, rows: int, columns: int) -> None:
+        larger = zeros(rows, columns)
+        larger[: self.rows, : self._values.shape[1]] = self._values[: self.rows]
+        self._values = larger
 
     def finish(self) -> np.ndarray:
         return self._values[: self.rows]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from ltr.files import extension, reading
 
 log = logging.getLogger(__name__)
 _TABLE_SETTINGS = ("query", "label", "doc", "features", "categorical", "grades")
-_TRAINING_SETTINGS = ("weight", "position", "split_group", "split_time")
+_TRAINING_SETTINGS = ("weight", "position", "propensity", "split_group", "split_time")
 
 
 def read_dataset(
@@ -24,7 +25,17 @@ def read_dataset(
 ) -> Dataset:
     """Read files and folders as one set of lists."""
     config, wanted = config or DataConfig(), wanted or Wanted()
-    return as_dataset(_read_rows(data_files(paths), config, wanted), config)
+    relabelled = wanted.labels and config.label_file
+    rows = _read_rows(data_files(paths), config, replace(wanted, labels=False) if relabelled else wanted)
+    if relabelled:
+        labels = read_numbers(relabelled, "a finite label", lambda values: np.abs(values) < 1e38, len(rows))
+        # Another model's scores have no natural 0, and a negative label would have no gain.
+        rows = replace(rows, labels=(labels - min(labels.min(), 0)).astype(np.float32))
+    if config.preferences:
+        from ltr.data.preferences import read_preferences
+
+        rows = replace(rows, preferences=read_preferences(config.preferences, rows, config.query))
+    return as_dataset(rows, config)
 
 
 def _read_rows(files: list[Path], config: DataConfig, wanted: Wanted) -> Rows:
@@ -35,13 +46,14 @@ def _read_rows(files: list[Path], config: DataConfig, wanted: Wanted) -> Rows:
         return read_tables([open_table(file, config, wanted.schema) for file in files], config, wanted)
     if len(letor) < len(files):
         raise InputError(f"{letor[0]}: this is LETOR text, but other files are tables. Give one kind.")
-    settings = (*_TABLE_SETTINGS, *_TRAINING_SETTINGS * wanted.training) if wanted.schema is None else ()
+    settings = _TABLE_SETTINGS if wanted.schema is None and not config.preferences else ()
+    settings = (*settings, *_TRAINING_SETTINGS * wanted.training)
     asked = [f"data.{key}" for key in settings if getattr(config, key)] + [*wanted.numbers, *wanted.texts]
     if asked:
         raise InputError(f"{letor[0]}: {asked[0]!r} needs a table's named columns, and this is LETOR text.")
     from ltr.data.letor.reader import read_letor
 
-    return read_letor(files, wanted.schema, config.ignore if wanted.features is True else ())
+    return read_letor(files, wanted.features, config.ignore if wanted.features is True else ())
 
 
 def as_dataset(rows: Rows, config: DataConfig) -> Dataset:
@@ -55,8 +67,8 @@ def as_dataset(rows: Rows, config: DataConfig) -> Dataset:
         log.warning(f"{shared.sum():,} query ids appear in more than one file ({ids}). Each is one list.")
     if "weight" in rows.numbers and not (constant := data.is_constant(rows.numbers["weight"])).all():
         raise InputError(
-            f"{rows.name}: the weight varies within query {some(data.queries[~constant][:1])}. Give each list "
-            "one weight, or if the column is something else, name it in data.ignore or data.features."
+            f"{rows.name}: the weight varies within query {some(data.queries[~constant][:1])}. Give each "
+            "list one weight, or if the column is something else, name it in data.ignore or data.features."
         )
     if rows.labels is None:
         return data

@@ -1,17 +1,21 @@
 """The training, validation and test lists of a run."""
 
 import logging
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
-from ltr.config import DataConfig
-from ltr.data.dataset import Dataset, Wanted
+from ltr.config import Config, DataConfig
+from ltr.data.dataset import Dataset, Schema, Wanted
 from ltr.data.leaks import check_leaks
 from ltr.data.read import read_dataset
 from ltr.errors import InputError, some
+from ltr.metric_names import needs_labels, needs_preferences
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +29,55 @@ class Splits:
     def named(self) -> dict[str, Dataset]:
         return {name: data for name, data in vars(self).items() if data is not None}
 
+    def fingerprint(self) -> int:
+        """Changes when what a model learns from does."""
+        return zlib.crc32(
+            repr([fingerprint(data) for data in filter(None, (self.train, self.valid))]).encode()
+        )
 
-def read_splits(config: DataConfig) -> Splits:
-    train = read_dataset(config.train, config, Wanted(training=True))
-    check_teaches(train)
-    check_leaks(train, config.allow_leaks)
-    like_train = Wanted(train.source.schema)
-    valid = read_dataset(config.valid, config, like_train) if config.valid else None
-    test = read_dataset(config.test, config, like_train) if config.test else None
+
+def fingerprint(data: Dataset) -> int:
+    source, checksum = data.source, 0
+    by_row = [source.features.view(np.uint32).sum(1, dtype=np.uint32), source.labels, source.keep]
+    by_row += [*source.numbers.values(), *(column.codes for column in source.categories)]
+    columns = [data.offsets, *(column[data.rows] for column in by_row if column is not None)]
+    for column in (*columns, *(vars(data.pairs).values() if source.preferences else ())):
+        checksum = zlib.crc32(column.data, checksum)
+    return checksum
+
+
+def read_training_data(paths: Sequence[Path], config: Config, schema: Schema | None = None) -> Dataset:
+    labels = not config.data.preferences or needs_labels(config.metrics)
+    data = read_dataset(paths, config.data, Wanted(schema or True, labels, training=True))
+    check_trainable(data, config.data)
+    return data
+
+
+def read_held_out(paths: Sequence[Path], config: Config, schema: Schema) -> Dataset:
+    """These keep their own labels, and need preferences only if a metric does."""
+    pairs = config.data.preferences if needs_preferences(config.metrics) else None
+    settings = config.data.model_copy(update={"label_file": None, "preferences": pairs})
+    return read_dataset(paths, settings, Wanted(schema, needs_labels(config.metrics), clicks=True))
+
+
+def read_splits(config: Config, schema: Schema | None = None) -> Splits:
+    files = config.data
+    train = read_training_data(files.train, config, schema)
+    valid, test = (
+        read_held_out(paths, config, train.source.schema) if paths else None
+        for paths in (files.valid, files.test)
+    )
+    return make_splits(train, valid, test, files)
+
+
+def read_whole(config: Config, schema: Schema) -> Dataset:
+    """Train and valid as one."""
+    files = config.data
+    wanted = Wanted(schema, labels=not files.preferences, training=True)
+    return read_dataset([*files.train, *files.valid], files, wanted)
+
+
+def make_splits(train: Dataset, valid: Dataset | None, test: Dataset | None, config: DataConfig) -> Splits:
     if valid is not None:
         check_teaches(valid)
     elif config.valid_fraction:
@@ -48,6 +93,12 @@ def check_teaches(data: Dataset) -> None:
             f"{data.source.name}: no list has two different labels, so it holds no order. "
             "Check the labels, and that the rows of one query share its id."
         )
+
+
+def check_trainable(data: Dataset, config: DataConfig) -> None:
+    check_teaches(data)
+    if not (config.preferences or config.label_file):
+        check_leaks(data, config.allow_leaks)
     if not (data.source.schema.features or data.source.schema.categorical):
         raise InputError(f"{data.source.name}: the rows have no features. Add some to learn from.")
 

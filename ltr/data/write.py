@@ -1,61 +1,68 @@
-"""Write scores in the form that the file's extension names."""
+"""Write scores and small tables in the form that the file's extension names."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from ltr.data.dataset import Dataset
+from ltr.data.dataset import Dataset, Rows
 from ltr.data.trec import id_pairs
 from ltr.errors import InputError
 from ltr.files import extension, write_bytes, writing
 
-SCORE_FORMS = (".txt", ".csv", ".trec")
+SCORE_FORMS = (".txt", ".csv", ".tsv", ".parquet", ".trec")
 _BLOCK_ROWS = 65_536
+_FORMULA = re.compile(r"=|[+@-].*[^\w.-]", re.DOTALL)
 
 
 def check_form(path: Path, forms: Sequence[str]) -> None:
     if extension(path) not in forms:
-        raise InputError(
-            f"{path}: the extension picks the format. End the name in one of {', '.join(forms)}."
-        )
+        raise InputError(f"{path}: the extension picks the format. End the name in {', '.join(forms)}.")
 
 
 def write_scores(path: Path, data: Dataset, scores: np.ndarray, ranks: np.ndarray) -> None:
     """Row i is for input row i. Nine digits give back every float32."""
     scores, ranks = data.in_input_order(scores), data.in_input_order(ranks)
     form, source = extension(path), data.source
+    blocks = np.split(np.arange(len(scores)), range(_BLOCK_ROWS, len(scores), _BLOCK_ROWS))
     if form == ".trec":
         _check_trec_ids(data)
     with writing(path) as file:
-        if form == ".csv":
-            file.write(b"query,doc,score,rank\n")
-        for start in range(0, len(scores), _BLOCK_ROWS):
-            rows = np.arange(start, min(start + _BLOCK_ROWS, len(scores)))
+        if form == ".parquet":
+            return _write_parquet(file, source, blocks, scores, ranks)
+        if form in (".csv", ".tsv"):
+            file.write(csv_bytes([["query", "doc", "score", "rank"]], separator_of(path)))
+        for rows in blocks:
             numbers = ("%.9g\n" * len(rows)) % tuple(scores[rows].tolist())
             if form == ".txt":
                 file.write(numbers.encode())
                 continue
-            queries, docs = source.queries.values[source.queries.codes[rows]], source.doc_ids(rows)
-            columns = zip(queries.tolist(), docs.tolist(), numbers.split(), ranks[rows].tolist(), strict=True)
-            if form == ".csv":
-                file.write(csv_bytes(columns))
+            ids = _ids(source, rows) if form == ".trec" else map(as_cells, _ids(source, rows))
+            lines = zip(*ids, numbers.split(), ranks[rows].tolist(), strict=True)
+            if form == ".trec":
+                file.write("".join([f"{q} Q0 {d} {rank} {s} ltr\n" for q, d, s, rank in lines]).encode())
             else:
-                file.write(
-                    "".join(
-                        [f"{q} Q0 {doc} {rank} {score} ltr\n" for q, doc, score, rank in columns]
-                    ).encode()
-                )
+                file.write(csv_bytes(lines, separator_of(path)))
 
 
-def csv_bytes(rows: Iterable[Iterable[object]], separator: str = ",") -> bytes:
-    text = io.StringIO()
-    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+def _ids(source: Rows, rows: np.ndarray) -> tuple[list[str], list[str]]:
+    return source.queries.values[source.queries.codes[rows]].tolist(), source.doc_ids(rows).tolist()
+
+
+def _write_parquet(
+    file: io.BufferedIOBase, source: Rows, blocks: list[np.ndarray], scores: np.ndarray, ranks: np.ndarray
+) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    schema = pa.schema({"query": pa.string(), "doc": pa.string(), "score": pa.float32(), "rank": pa.int64()})
+    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
+        for rows in blocks:
+            writer.write_table(pa.table([*_ids(source, rows), scores[rows], ranks[rows]], schema=schema))
 
 
 def _check_trec_ids(data: Dataset) -> None:
@@ -67,8 +74,29 @@ def _check_trec_ids(data: Dataset) -> None:
         )
 
 
-def write_per_query(path: Path, queries: np.ndarray, values: dict[str, np.ndarray]) -> None:
-    """A query that is left out of a mean has an empty cell."""
-    columns = [np.where(np.isnan(column), "", column.astype(object)) for column in values.values()]
-    rows = [["query", *values], *zip(queries.tolist(), *columns, strict=True)]
-    write_bytes(path, csv_bytes(rows, "\t" if extension(path) == ".tsv" else ","))
+def write_table(path: Path, key: str, names: Sequence[str], columns: Mapping[str, np.ndarray]) -> None:
+    """A row of numbers for each name. NaN is an empty cell."""
+    numbers = [np.where(np.isnan(column), "", column.astype(object)) for column in columns.values()]
+    rows = [[key, *columns], *zip(as_cells(names), *numbers, strict=True)]
+    write_bytes(path, csv_bytes(rows, separator_of(path)))
+
+
+def as_cells(texts: Sequence[str]) -> Sequence[str]:
+    """An apostrophe keeps a spreadsheet from running text as a formula. The readers drop it again.
+
+    >>> as_cells(["=1+1", "-12", "a"])
+    ["'=1+1", '-12', 'a']
+    """
+    if {text[:1] for text in texts}.isdisjoint("=+-@"):
+        return texts
+    return [f"'{text}" if _FORMULA.match(text) else text for text in texts]
+
+
+def separator_of(path: Path) -> str:
+    return "\t" if extension(path) in (".tsv", ".tab") else ","
+
+
+def csv_bytes(rows: Iterable[Iterable[object]], separator: str) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()

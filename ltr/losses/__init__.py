@@ -6,7 +6,27 @@ real documents. `keep` gives each document's probability of having been sampled,
 """
 
 from ltr.losses.contrastive import supcon
+from ltr.losses.pairwise import lambdaloss, lambdarank, ranknet
+from ltr.losses.partial_order import preferences
 from ltr.losses.plackett_luce import listmle
+from ltr.losses.pointwise import bce, mse
+from ltr.losses.smooth_ndcg import approx_ndcg, neural_ndcg
 from ltr.losses.top_one import focal, listnet, top_one_kl
+from ltr.losses.transport import wassrank
 
-__all__ = ["focal", "listmle", "listnet", "supcon", "top_one_kl"]
+__all__ = [
+    "approx_ndcg",
+    "bce",
+    "focal",
+    "lambdaloss",
+    "lambdarank",
+    "listmle",
+    "listnet",
+    "mse",
+    "neural_ndcg",
+    "preferences",
+    "ranknet",
+    "supcon",
+    "top_one_kl",
+    "wassrank",
+]

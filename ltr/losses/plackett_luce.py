@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ltr.losses.lists import Lists, Reduction, check_choice, reduce
+from ltr.losses.partial_order import grades_in_order
 
 
 def listmle(
@@ -13,7 +14,7 @@ def listmle(
     labels: Tensor,
     mask: Tensor | None = None,
     *,
-    ties: Literal["random", "fixed"] = "random",
+    ties: Literal["random", "fixed", "partial"] = "random",
     top_k: int | None = None,
     normalize: bool = False,
     keep: Tensor | None = None,
@@ -23,13 +24,14 @@ def listmle(
     """`sum_k (logsumexp(s_k..s_n) - s_k)`, with documents by falling label (Xia et al. 2008).
 
     Random ties are ordered by `lottery`, a number for each document, which is drawn if not given.
+    With partial ties it is the likelihood of all orders that agree with the grades.
 
     >>> listmle(torch.tensor([[2, -1, 0.5, 0]]), torch.tensor([[1, 3, 0, 2]]))
     tensor(5.8501)
     """
-    check_choice("ties", ties, ("random", "fixed"))
+    check_choice("ties", ties, ("random", "fixed", "partial"))
     lists = Lists.of(scores, labels, mask, keep)
-    if ties == "fixed":
+    if ties != "random":
         shuffled = torch.arange(labels.shape[-1] - 1, -1, -1, device=labels.device).expand_as(labels)
     else:
         shuffled = (torch.rand_like(lists.labels) if lottery is None else lottery).argsort(-1)
@@ -38,9 +40,16 @@ def listmle(
     order = shuffled.gather(-1, keys.argsort(dim=-1, stable=True))
     rising, counts = lists.scores.gather(-1, order.expand_as(scores)), lists.counts.gather(-1, order)
 
-    terms = (rising + counts.clamp(min=1).log()).logcumsumexp(-1) - rising
+    in_reach = counts
     if top_k is not None:
         above = counts.sum(-1, keepdim=True) - counts.cumsum(-1)
-        counts = counts.minimum((top_k - above).clamp(min=0))
-    losses = (counts * terms).sum(-1)
+        in_reach = counts.minimum((top_k - above).clamp(min=0))
+    if ties == "partial":
+        grades = lists.labels.gather(-1, order)
+        lowest = grades.where(in_reach > 0, torch.inf).amin(-1, keepdim=True)
+        counted = (counts > 0) & (grades >= lowest)  # A grade counts whole if any of it is in reach.
+        losses, counts = grades_in_order(rising, grades, counts, counted), counts * counted
+    else:
+        terms = (rising + counts.clamp(min=1).log()).logcumsumexp(-1) - rising
+        losses, counts = (in_reach * terms).sum(-1), in_reach
     return reduce(losses / counts.sum(-1).clamp(min=1) if normalize else losses, reduction)

@@ -1,14 +1,14 @@
 """Losses between two distributions over which document comes first: `P = softmax(scores)` and a target."""
 
-import math
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
 
+from ltr.losses.gains import gain_shares, log_gain
 from ltr.losses.lists import Lists, Reduction, check_choice, hide, reduce
 
-Target = Literal["softmax", "gain", "label"]
+Target = Literal["softmax", "gain", "label", "ndcg"]
 
 
 def listnet(
@@ -24,12 +24,15 @@ def listnet(
 ) -> Tensor:
     """`-sum_i t_i log P_i` (Cao et al. 2007).
 
+    `t` is in proportion to `exp(y)`, the gain `2^y - 1` or `y`, and sums to 1. The target "ndcg" is the gain
+    over the list's ideal DCG, which weighs lists as mean NDCG does.
+
     >>> listnet(torch.tensor([[2, -1, 0.5, 0]]), torch.tensor([[1, 3, 0, 2]]))
     tensor(2.7959)
     """
     lists = Lists.of(scores, labels, mask, keep)
     targets = target_distribution(lists, target, label_temperature, smoothing)
-    return reduce(-(targets * log_top_one(lists)).sum(-1), reduction)
+    return reduce(_weighed(-targets * log_top_one(lists), lists, target), reduction)
 
 
 def focal(
@@ -60,7 +63,7 @@ def focal(
     # Below gamma = 1 the power has no finite derivative at 0.
     positive = factor > torch.finfo(factor.dtype).tiny
     focus = factor.where(positive, 1).pow(gamma).where(positive, float(gamma == 0))
-    return reduce(-(targets * focus * log_p).sum(-1), reduction)
+    return reduce(_weighed(-targets * focus * log_p, lists, target), reduction)
 
 
 def top_one_kl(
@@ -85,6 +88,12 @@ def top_one_kl(
     return reduce((targets * (log_targets - log_top_one(lists))).sum(-1), reduction)
 
 
+def _weighed(terms: Tensor, lists: Lists, target: Target) -> Tensor:
+    if target != "ndcg":
+        return terms.sum(-1)
+    return terms.sum(-1) * (gain_shares(lists.labels, lists.counts) * lists.counts).sum(-1)
+
+
 def log_top_one(lists: Lists) -> Tensor:
     """Each document's own log P. In the normaliser it counts for all that it stands for."""
     log_counts = lists.counts.clamp(min=1).log()
@@ -93,7 +102,7 @@ def log_top_one(lists: Lists) -> Tensor:
 
 def target_distribution(lists: Lists, target: Target, temperature: float, smoothing: float) -> Tensor:
     """Sums to 1, or is all 0 for a list with no gain."""
-    check_choice("target", target, ("softmax", "gain", "label"))
+    check_choice("target", target, get_args(Target))
     logits, has_mass = lists.labels, lists.mask
     if target != "softmax":
         has_mass = lists.labels > 0
@@ -104,9 +113,3 @@ def target_distribution(lists: Lists, target: Target, temperature: float, smooth
         even = lists.counts / lists.counts.sum(-1, keepdim=True).clamp(min=1)
         targets = targets.lerp(even * has_mass.any(-1, keepdim=True), smoothing)
     return targets
-
-
-def log_gain(labels: Tensor) -> Tensor:
-    """`log(2^y - 1)` for positive labels of any size."""
-    exponent = labels * math.log(2)
-    return exponent + (-(-exponent).expm1()).log()

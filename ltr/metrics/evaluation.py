@@ -1,7 +1,7 @@
 """Metrics of scored lists under a named convention."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from ltr.data.dataset import Dataset
 from ltr.data.trec import Judgments
 from ltr.errors import InputError
-from ltr.metric_names import DEFAULT_METRICS, Convention, Metric
+from ltr.metric_names import DEFAULT_METRICS, PAIR_ACCURACY, Convention, Metric, needs_labels
 from ltr.metrics import kernels
 from ltr.metrics.ranking import ranked_order
 
@@ -20,6 +20,7 @@ class Evaluation:
     queries: np.ndarray
     per_query: dict[str, np.ndarray]  # NaN for a query that is left out of the mean.
     convention: Convention
+    corrected: bool = False  # Whether NDCG is corrected for position bias.
 
     @property
     def means(self) -> dict[str, float | None]:
@@ -30,6 +31,16 @@ class Evaluation:
     def counts(self) -> dict[str, int]:
         return {name: int((~np.isnan(values)).sum()) for name, values in self.per_query.items()}
 
+    @property
+    def caption(self) -> str:
+        if list(self.per_query) == [PAIR_ACCURACY]:
+            return "Pair accuracy is a mean over queries, and a tie counts half."
+        return str(self.convention) + " NDCG is corrected for position bias." * self.corrected
+
+    def select(self, lists: np.ndarray) -> "Evaluation":
+        values = {name: column[lists] for name, column in self.per_query.items()}
+        return replace(self, queries=self.queries[lists], per_query=values)
+
     def summary(self) -> dict[str, Any]:
         """The result as JSON. Metrics with a threshold may count fewer queries, and then all say."""
         counts = self.counts
@@ -38,7 +49,7 @@ class Evaluation:
             "metrics": self.means,
             "queries": counted,
             "skipped": len(self.queries) - counted,
-            "convention": asdict(self.convention),
+            "convention": asdict(self.convention) | ({"ndcg_corrected": True} if self.corrected else {}),
         } | ({"queries_by_metric": counts} if len(set(counts.values())) > 1 else {})
 
 
@@ -49,19 +60,41 @@ def evaluate(
     convention: str = "default",
     judgments: Judgments | None = None,
     top_label: float = 0,
+    propensities: np.ndarray | None = None,
 ) -> Evaluation:
     """Measure scores that are in the order of `data.rows`.
 
     `judgments` replace the data's labels. `top_label`, the largest in training, sets ERR's scale.
+    `propensities`, each row's chance of having been looked at, correct NDCG on clicks.
     """
     if np.isnan(scores).any():
         row = data.rows[np.isnan(scores)].min() + 1
         raise InputError(f"{data.source.name}: the score of row {row:,} is NaN, which has no rank.")
     rules = Convention.named(convention)
-    judgments = judgments or Judgments(data.labels, data.labels, data.offsets)
-    ranking = _Ranking(data, scores, judgments, rules, top_label)
-    values = {metric.name: ranking.measure(metric) for metric in map(Metric.parse, metrics)}
-    return Evaluation(data.queries, values, rules)
+    parsed = [Metric.parse(name) for name in metrics]
+    if needs_labels([metric.name for metric in parsed]):
+        judged = judgments or Judgments(data.labels, data.labels, data.offsets)
+        ranking = _Ranking(data, scores, judged, rules, top_label)
+    values, corrected = {}, False
+    for metric in parsed:
+        if metric.name == PAIR_ACCURACY:
+            values[metric.name] = _pair_accuracy(data, scores)
+            continue
+        values[metric.name] = ranking.measure(metric)
+        if metric.kind == "ndcg" and propensities is not None and judgments is None:
+            counted = ~np.isnan(values[metric.name])
+            values[metric.name], corrected = ranking.corrected_ndcg(metric, propensities, counted), True
+    return Evaluation(data.queries, values, rules, corrected)
+
+
+def _pair_accuracy(data: Dataset, scores: np.ndarray) -> np.ndarray:
+    """The share of each list's judgments that the scores agree with. A tie counts half."""
+    pairs = data.pairs
+    lists = data.offsets.searchsorted(pairs.winners, "right") - 1
+    winning, losing = scores[pairs.winners], scores[pairs.losers]
+    right = np.bincount(lists, pairs.counts * ((winning > losing) + (winning == losing) / 2), len(data))
+    with np.errstate(invalid="ignore"):
+        return right / np.bincount(lists, pairs.counts, len(data))
 
 
 class _Ranking:
@@ -77,7 +110,8 @@ class _Ranking:
                 order = by_id[ranked_order(scores[by_id].astype(np.float32), data.offsets)]
         else:
             order = ranked_order(scores, data.offsets)
-        self.labels = judged.labels[order].astype(np.float64)
+        self.order, self.labels = order, judged.labels[order].astype(np.float64)
+        self.longest = int(max(self.lengths.max(), np.diff(judged.pool_offsets).max()))
         self.tie_ends = np.arange(1, len(order) + 1)
         if rules.ties == "mean":
             ranked = scores[order]
@@ -89,8 +123,7 @@ class _Ranking:
     def measure(self, metric: Metric) -> np.ndarray:
         threshold = None if metric.kind == "err" else metric.option
         judged_relevant = self._pool_sums(_relevant(self.judged.pool, threshold))
-        longest = int(max(self.lengths.max(), np.diff(self.judged.pool_offsets).max()))
-        depth = min(metric.cutoff or longest, longest)
+        depth = self._depth(metric)
         with np.errstate(invalid="ignore"):
             values = self._values(metric, depth, threshold, judged_relevant)
 
@@ -104,9 +137,20 @@ class _Ranking:
         values[np.diff(self.judged.pool_offsets) == 0] = np.nan  # Never judged at all.
         return values
 
+    def corrected_ndcg(self, metric: Metric, propensities: np.ndarray, counted: np.ndarray) -> np.ndarray:
+        """Each gain over its propensity. A list's own ideal would cancel that, so all share the mean one."""
+        labels = self.labels.clip(0)
+        gains = labels if self.rules.gain == "linear" else _scaled_gain(labels, labels.max())
+        gains = gains / propensities[self.order]
+        dcg, ideal = self._dcg_and_ideal(gains, gains[ranked_order(gains, self.offsets)], self._depth(metric))
+        return np.where(counted, dcg * counted.sum() / (ideal.sum() or 1), np.nan)
+
+    def _depth(self, metric: Metric) -> int:
+        return min(metric.cutoff or self.longest, self.longest)
+
     def _values(self, metric: Metric, depth: int, threshold: float | None, judged: np.ndarray) -> np.ndarray:
         if metric.kind == "ndcg":
-            return self._ndcg(depth)
+            return np.divide(*self._dcg_and_ideal(*self._gains, depth))
         if metric.kind == "err":
             top = metric.option or self.top_label
             satisfies = _scaled_gain(self.labels.clip(0, top), top)
@@ -119,13 +163,14 @@ class _Ranking:
         hits = self._sum(kernels.weighted_sum, relevant, np.ones(depth))
         return hits / (judged if metric.kind == "recall" else metric.cutoff)
 
-    def _ndcg(self, depth: int) -> np.ndarray:
+    def _dcg_and_ideal(
+        self, gains: np.ndarray, best: np.ndarray, depth: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         places = np.arange(1.0, depth + 1)
         discounts = 1 / np.log2(np.maximum(places, 2) if self.rules.name == "letor" else places + 1)
-        gains, best_gains = self._gains
-        ideal, untied = np.zeros(len(self.lengths)), np.arange(1, len(best_gains) + 1)
-        kernels.weighted_sum(best_gains, discounts, untied, self.judged.pool_offsets, ideal)
-        return self._sum(kernels.weighted_sum, gains, discounts) / ideal
+        ideal, untied = np.zeros(len(self.lengths)), np.arange(1, len(best) + 1)
+        kernels.weighted_sum(best, discounts, untied, self.judged.pool_offsets, ideal)
+        return self._sum(kernels.weighted_sum, gains, discounts), ideal
 
     @cached_property
     def _gains(self) -> tuple[np.ndarray, np.ndarray]:

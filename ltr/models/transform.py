@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-FIT_ROWS = 50_000
 # Knots stand at even steps of the Gaussian, so that the tails get as many as the middle.
 _KNOT_RANKS = np.array([NormalDist().cdf(z) for z in np.linspace(-3, 3, 13)])
 _LARGEST = 1e37  # Infinities are clamped to this, whose differences still fit in float32.

@@ -1,5 +1,7 @@
 """What `auto` means for the device and the precision."""
 
+import os
+
 import torch
 
 from ltr.errors import InputError
@@ -8,7 +10,7 @@ from ltr.errors import InputError
 def pick_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(name)
+    device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"train.device: PyTorch finds no {name}. Use `auto`, or install a CUDA build of it.")
     return device
@@ -25,3 +27,8 @@ def _has_native_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def fits_on(device: torch.device, size: int) -> bool:
+    """Whether a GPU has room for so many bytes, with as much again left for the steps."""
+    return device.type == "cuda" and 2 * size < torch.cuda.mem_get_info(device)[0]

@@ -1,6 +1,7 @@
 """A run's folder: what it holds, and when it may be written to."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -9,7 +10,7 @@ from typing import Any
 
 from ltr.config import Config, dump_config, load_config
 from ltr.config.loading import differences
-from ltr.errors import InputError
+from ltr.errors import InputError, RunError
 from ltr.files import PARTIAL, read_text, write_bytes
 
 RUNS = Path("runs")
@@ -20,8 +21,8 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def new(cls) -> "RunFolder":
-        stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+    def new(cls, prefix: str = "") -> "RunFolder":
+        stamp = prefix + datetime.now().strftime("%Y%m%d-%H%M%S")
         for attempt in count():
             path = RUNS / (f"{stamp}-{attempt}" if attempt else stamp)
             try:
@@ -34,8 +35,9 @@ class RunFolder:
         return cls(path)
 
     @classmethod
-    def newest(cls) -> "RunFolder":
-        configs = list(RUNS.glob("*/config.yaml"))
+    def newest(cls, mark: str = "config.yaml") -> "RunFolder":
+        """The latest folder that holds the file `mark`."""
+        configs = list(RUNS.glob(f"*/{mark}"))
         if not configs:
             raise InputError(f"There is no run under {RUNS}/ to resume. Name its folder with --out.")
         return cls(max(configs, key=lambda path: path.stat().st_mtime_ns).parent)
@@ -56,6 +58,23 @@ class RunFolder:
     def log_file(self) -> Path:
         return self.path / "metrics.jsonl"
 
+    @property
+    def failure_file(self) -> Path:
+        return self.path / "failure.txt"
+
+    @property
+    def selected_file(self) -> Path:
+        """The model that validation picked, where a refit has taken its place."""
+        return self.path / "before-refit.safetensors"
+
+    @property
+    def refit(self) -> "RunFolder":
+        return RunFolder(self.path / "refit")
+
+    def note_failure(self, message: str) -> None:
+        with suppress(RunError):  # The failure may be a full disk.
+            write_bytes(self.failure_file, f"{message}\n".encode())
+
     def check_free(self, resume: bool) -> None:
         if self.config_file.exists():
             if not resume:
@@ -63,14 +82,20 @@ class RunFolder:
                     f"{self.path} holds a run. Pass --resume to go on with it, or another --out."
                 )
         elif self.path.is_file() or any(
-            file.exists() for file in (self.model_file, self.state_file, self.log_file)
+            file.exists()
+            for file in (
+                self.model_file,
+                self.state_file,
+                self.log_file,
+                self.failure_file,
+                self.selected_file,
+                self.refit.path,
+            )
         ):
             raise InputError(f"{self.path} holds files that a run would replace. Pass another --out.")
 
     def start(self, config: Config) -> None:
         """Record the config, or when resuming check that it is the one on record."""
-        for leftover in self.path.glob(f".*{PARTIAL}"):
-            leftover.unlink(missing_ok=True)
         if not self.config_file.exists():
             write_bytes(self.config_file, dump_config(config).encode())
         elif changed := differences(load_config(self.config_file), config):
@@ -79,6 +104,8 @@ class RunFolder:
                 f"{self.config_file}: the run has {key} = {old}, not {new}. "
                 "Resume with the same settings, or start a new run."
             )
+        for leftover in (self.failure_file, *self.path.glob(f".*{PARTIAL}")):
+            leftover.unlink(missing_ok=True)
 
     def write_log(self, history: list[dict[str, Any]]) -> None:
         write_bytes(self.log_file, "".join(json.dumps(record) + "\n" for record in history).encode())

@@ -1,15 +1,19 @@
-"""What training minimises: the configured loss, plus the contrastive term."""
+"""What training minimises: the configured losses, plus the contrastive term."""
 
 import inspect
+import pkgutil
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ltr import losses
-from ltr.config import LossConfig, SupConConfig
+from ltr.config.losses import Loss, OwnLoss
 from ltr.data.batching import Batch, Padded
-from ltr.models.dense import Dense
+from ltr.errors import InputError, RunError
+from ltr.training.contrast import Contrast
 
 _TARGET_OPTIONS = ("target", "label_temperature", "smoothing")
 
@@ -25,83 +29,88 @@ class Terms:
 
 
 class Objective(nn.Module):
-    def __init__(self, config: LossConfig, hidden_width: int) -> None:
+    def __init__(self, config: Loss, hidden_width: int, top_label: float) -> None:
         super().__init__()
-        self.function = getattr(losses, config.name)
-        self.arguments = config.arguments()
-        self.extras = {"keep", "lottery"} & inspect.signature(self.function).parameters.keys()
-        self.target = {key: value for key, value in self.arguments.items() if key in _TARGET_OPTIONS}
-        self.contrast = (
-            Contrast(config.supcon, hidden_width) if config.supcon and config.supcon.weight else None
-        )
+        self.terms = [_Term(term, top_label) for term in config.terms]
+        arguments = {} if isinstance(config, OwnLoss) else config.arguments()
+        self.target = {key: value for key, value in arguments.items() if key in _TARGET_OPTIONS}
+        supcon = config.supcon
+        self.contrast = Contrast(supcon, hidden_width) if supcon and supcon.weight else None
 
     def forward(self, scores: Tensor, hidden: Tensor, batch: Batch) -> Terms:
         """Each member is held to the loss on its own."""
         each, kl = [], []
         for group in batch.groups:
             padded = group.take(scores, dim=1)
-            extras = {name: getattr(group, name) for name in self.extras}
-            each.append(
-                self.function(padded, group.labels, group.mask, **self.arguments, **extras, reduction="none")
-            )
-            kl.append(
-                losses.top_one_kl(
-                    padded.detach(),
-                    group.labels,
-                    group.mask,
-                    **self.target,
-                    keep=group.keep,
-                    reduction="none",
-                )
-            )
-        shares = torch.cat([group.shares for group in batch.groups])
-        by_list = torch.cat(each, -1).mean(0)
+            each.append(torch.stack([term(padded, group) for term in self.terms]).sum(0).mean(0))
+            lists = padded.detach().mean(0), group.labels, group.mask
+            kl.append(losses.top_one_kl(*lists, **self.target, keep=group.keep, reduction="none"))
+        by_list, shares = torch.cat(each), torch.cat([group.shares for group in batch.groups])
         loss, contrast = by_list @ shares, shares.new_zeros(())
         if self.contrast:
             contrast = self.contrast(hidden, batch)
             loss = loss + self.contrast.config.weight * contrast
-        return Terms(loss, torch.cat(kl, -1).mean(0) @ shares, contrast.detach(), by_list.detach())
+        return Terms(loss, torch.cat(kl) @ shares, contrast.detach(), by_list.detach())
 
 
-class Contrast(nn.Module):
-    """SupCon on a projection of the last hidden layer. The queue is part of the resume state."""
+class _Term:
+    """One weighted loss, from scores `[members, lists, docs]` to values `[members, lists]`."""
 
-    queue: Tensor
-    queue_labels: Tensor
+    def __init__(self, config: Loss, top_label: float) -> None:
+        self.config, self.arguments = config, config.arguments()
+        self.function = _imported(config) if isinstance(config, OwnLoss) else getattr(losses, config.name)
+        takes = inspect.signature(self.function).parameters
+        self.of_group = [name for name in ("keep", "lottery") if name in takes]
+        offered = {"reduction": "none", "top_label": top_label if top_label > 0 else 1.0}
+        self.arguments = {name: value for name, value in offered.items() if name in takes} | self.arguments
 
-    def __init__(self, config: SupConConfig, hidden_width: int) -> None:
-        super().__init__()
-        self.config = config
-        self.head = Dense(hidden_width, config.dimensions)
-        size = config.memory if config.scope == "memory" else 0
-        self.register_buffer("queue", torch.zeros(size, config.dimensions))
-        self.register_buffer("queue_labels", torch.full((size,), torch.nan))  # NaN marks a free slot.
+    def __call__(self, scores: Tensor, group: Padded) -> Tensor:
+        arguments = self.arguments | {name: getattr(group, name) for name in self.of_group}
+        if group.preferences:
+            together, normalize = self.config.name == "listmle", arguments["normalize"]
+            values = losses.preferences(
+                scores, *group.preferences, together=together, normalize=normalize, reduction="none"
+            )
+        elif isinstance(self.config, OwnLoss):
+            values = torch.stack([self._own(member, group, arguments) for member in scores])
+        else:
+            values = self.function(scores, group.labels, group.mask, **arguments)
+        return self.config.weight * values
 
-    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
-        embeddings = self.head(hidden)
-        if self.config.scope == "query":
-            return torch.stack([self._within_lists(embeddings, group) for group in batch.groups]).sum()
-
-        labels, lottery = batch.labels, batch.lottery
-        embeddings = torch.cat([embeddings[: len(labels)].float(), self.queue])
-        labels = torch.cat([labels, self.queue_labels])
-        anchors = _draw(lottery, -(-len(batch.lists) // 8) * self.config.anchors)
-        loss = self._loss(embeddings[None], labels[None], ~labels.isnan()[None], anchors[None])
-        if size := len(self.queue):
-            # A quarter of the queue at most, so that it always spans several batches.
-            newest = _draw(lottery, -(-size // 4))
-            self.queue = torch.cat([embeddings.detach()[newest], self.queue])[:size]
-            self.queue_labels = torch.cat([labels[newest], self.queue_labels])[:size]
-        return loss[0] * sum(group.shares.sum() for group in batch.groups)
-
-    def _within_lists(self, embeddings: Tensor, group: Padded) -> Tensor:
-        anchors = _draw(group.lottery.where(group.mask, -1), self.config.anchors)
-        return self._loss(group.take(embeddings), group.labels, group.mask, anchors) @ group.shares
-
-    def _loss(self, embeddings: Tensor, labels: Tensor, mask: Tensor, anchors: Tensor) -> Tensor:
-        options = {"temperature": self.config.temperature, "tolerance": self.config.tolerance}
-        return losses.supcon(embeddings, labels, mask, **options, anchors=anchors, reduction="none")
+    def _own(self, scores: Tensor, group: Padded, arguments: dict[str, object]) -> Tensor:
+        try:
+            values = self.function(scores, group.labels * group.mask, group.mask, **arguments)
+        except Exception as error:
+            place = inspect.trace()[min(1, len(inspect.trace()) - 1)]
+            raise RunError(
+                f"{place.filename}:{place.lineno}: {self.config.name} raised {error!r}."
+            ) from error
+        if not (isinstance(values, Tensor) and values.requires_grad and values.shape in ((), (len(scores),))):
+            raise InputError(
+                f"loss.name: {self.config.name} must return a tensor computed from the scores, "
+                "with one value for each list or their mean."
+            )
+        return values.float().expand(len(scores))
 
 
-def _draw(lottery: Tensor, count: int) -> Tensor:
-    return lottery.topk(min(count, lottery.shape[-1]), sorted=False).indices
+def _imported(config: OwnLoss) -> Callable[..., Tensor]:
+    try:
+        function: Callable[..., Tensor] = pkgutil.resolve_name(config.name)
+        inspect.signature(function).bind_partial(None, None, None, **config.arguments())
+    except (ImportError, AttributeError, SyntaxError, TypeError, ValueError) as error:
+        raise InputError(
+            f"loss.name: cannot use {config.name}: {error}. It must be a function of (scores, labels, mask) "
+            "in a module that is installed, beside the config or in the working folder."
+        ) from None
+    return function
+
+
+def best_constant(config: Loss, labels: np.ndarray, top_label: float) -> float:
+    """The score that the first pointwise loss likes best for all rows. Other losses do not care."""
+    for term in config.terms:
+        if term.name == "mse":
+            return float(labels.mean())
+        if term.name == "bce":
+            rate = (labels.clip(0).mean() / max(top_label, 1e-9)).clip(1e-4, 1 - 1e-4)
+            return float(np.log(rate / (1 - rate)))
+    return 0.0

@@ -16,9 +16,9 @@ from ltr.files import total_bytes, uncompressed_name
 from ltr.progress import Advance, progress
 
 
-def read_letor(paths: Sequence[Path], schema: Schema | None = None, ignore: Sequence[str] = ()) -> Rows:
-    """Read files as one. With a schema, the columns are that model's."""
-    features = _Features(paths, schema)
+def read_letor(paths: Sequence[Path], columns: Schema | bool, ignore: Sequence[str]) -> Rows:
+    """Read files as one, with a model's columns, all that there are, or none."""
+    features = _Features(paths, columns)
     with progress("Reading", features.total_bytes, "B") as advance:
         files = [_read_file(path, features.take(path, advance)) for path in paths]
     schema, matrix = features.finish()
@@ -56,8 +56,9 @@ def sidecar(path: Path, *extensions: str) -> Path | None:
 class _Features:
     """Gathers the features of all windows, and learns which indices they use."""
 
-    def __init__(self, paths: Sequence[Path], schema: Schema | None) -> None:
-        self.schema, self.indices = schema, ANY_INDEX
+    def __init__(self, paths: Sequence[Path], columns: Schema | bool) -> None:
+        self.schema = schema = columns if isinstance(columns, Schema) else None
+        self.indices, self.kept = ANY_INDEX, slice(None if columns else 0)
         if schema is not None:
             if schema.first_index is None:
                 raise InputError(
@@ -75,7 +76,9 @@ class _Features:
                 self.names = _names_in_header(window)
             self.bytes_read += len(window.text)
             rows_a_byte = (self.matrix.rows + len(window.rows)) / self.bytes_read
-            self.matrix.append(window.features, int(1.1 * rows_a_byte * (self.total_bytes or 0)))
+            self.matrix.append(
+                window.features[:, self.kept], int(1.1 * rows_a_byte * (self.total_bytes or 0))
+            )
             self.first = 0 if window.uses_index_zero else self.first
             self.last = max(self.last, window.features.shape[1] - 1)
             self.not_finite += int(window.rows["not_finite"].sum())

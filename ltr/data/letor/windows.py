@@ -29,9 +29,12 @@ class Window:
 def parse_windows(path: Path, indices: range = ANY_INDEX) -> Iterator[Window]:
     """Parse a file in bounded memory. Only zeros may stand outside `indices`."""
     lines, width = 0, 1
+
+    def parse(text: np.ndarray) -> Window:
+        return _parse(text, indices, width)  # Only a first guess, so any width that a thread sees will do.
+
     try:
-        # The width so far is only a first guess, so it does not matter which one a thread sees.
-        for window in in_parallel(lambda text: _parse(text, indices, width), line_windows(path)):
+        for window in in_parallel(parse, line_windows(path)):
             lines, width = lines + window.lines, max(width, window.features.shape[1])
             yield window
     except PieceFault as fault:

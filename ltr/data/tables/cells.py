@@ -19,6 +19,7 @@ _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _LIKE_NUMBER = r"(?i)^([+-]?([.,]?\d[\d.,'\pZ]*(e[+-]?\d+)?|inf|infinity)|true|false)$"
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4}))($|[T ])|^\d\d?:\d\d"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}(\%s\d{3})+$"
+_CATEGORY_SPELLINGS = {r"^(-?\d+)\.0+$": r"\1", "(?i)^true$": "true", "(?i)^false$": "false", _MISSING: ""}
 
 
 def is_number_type(kind: pa.DataType) -> bool:
@@ -138,7 +139,7 @@ def as_ids(column: Column, name: str) -> pa.Array:
     if pa.types.is_floating(column.type):
         numbers = column.to_numpy(zero_copy_only=False)
         if (inexact := np.abs(numbers) >= 2 ** (np.finfo(numbers.dtype).nmant + 1)).any():
-            cause = f"column {name!r} holds ids as floating-point numbers too large to be exact. Save them as text."
+            cause = f"column {name!r} holds ids as floats too large to be exact. Save them as text."
             raise PieceFault(int(inexact.argmax()), cause)
         whole = (numbers == numbers.round()) | np.isnan(numbers)
         column = pa.array(numbers, from_pandas=True).cast(pa.int64() if whole.all() else pa.string())
@@ -174,9 +175,11 @@ def tidy_ids(text: Column) -> Column:
 
 
 def tidy_categories(text: Column) -> Column:
-    """One spelling for each value, whichever tool saved it."""
-    text = pc.utf8_lower(pc.utf8_normalize(tidy_ids(text), "NFKC"))
-    return pc.replace_substring_regex(pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1"), _MISSING, "")
+    """One spelling for each value, whichever tool saved it. Case counts, since it does in ids."""
+    text = tidy_ids(text)
+    for pattern, spelling in _CATEGORY_SPELLINGS.items():
+        text = pc.replace_substring_regex(text, pattern, spelling)
+    return text
 
 
 def _text_or_fault(column: Column, name: str) -> Column:

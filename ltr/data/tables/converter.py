@@ -23,6 +23,7 @@ _RULES = {
         "a position",
     ),
     "keep": (lambda values: (values > 0) & (values <= 1), "a probability above 0"),
+    "propensity": (lambda values: (values > 0) & np.isfinite(values), "a propensity above 0"),
     "split_time": (np.isfinite, "a time"),
 }
 _ANY_NUMBER = (lambda values: ~np.isnan(values), "a number")

@@ -1,6 +1,5 @@
 """Decide what each column of a table is for."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -14,8 +13,8 @@ from ltr.data.tables.cells import as_text, kind_of
 from ltr.data.tables.names import KEEP_COLUMN, USUAL_NAMES, kind_by_name, name_key, names_free_text
 from ltr.errors import InputError, some, suggestion
 
-log = logging.getLogger(__name__)
-_TRAINING_ROLES = ("weight", "position", "split_group", "split_time")
+_CLICK_ROLES = ("position", "propensity")
+_TRAINING_ROLES = ("weight", *_CLICK_ROLES, "split_group", "split_time")
 _FREE_TEXT_LENGTH = 40
 
 
@@ -72,6 +71,7 @@ def plan_columns(
 
 def _roles(header: Header, config: DataConfig, wanted: Wanted) -> dict[str, str]:
     names = ["query", "doc", *["label"] * wanted.labels, *_TRAINING_ROLES * wanted.training]
+    names += [role for role in _CLICK_ROLES * wanted.clicks if header.find(getattr(config, role) or "")]
     roles = {
         role: header.need(name, f"data.{role} names") for role in names if (name := getattr(config, role))
     }
@@ -85,9 +85,10 @@ def _roles(header: Header, config: DataConfig, wanted: Wanted) -> dict[str, str]
         if name := remembered or _by_usual_name(role, header, spoken_for):
             roles[role] = name
         elif role in ("query", "label"):
+            what = "labels" if role == "label" else "query ids"
             raise InputError(
-                f"{header.place}: this needs {'labels' if role == 'label' else 'query ids'}, and no column has a usual "
-                f"name for them. Name one with --set data.{role}=NAME. The columns are {some(header.names, 12)}."
+                f"{header.place}: this needs {what}, and no column has a usual name for them. "
+                f"Name one with --set data.{role}=NAME. The columns are {some(header.names, 12)}."
             )
     if keep := header.find(KEEP_COLUMN):
         roles["keep"] = keep
@@ -116,8 +117,9 @@ def _choose_features(
     )
     # An id or a split's column may also be declared as a feature. What tells of the label may not.
     barred = {name for role, name in plan.roles.items() if role not in ("doc", "split_group", "split_time")}
-    if config.position:
-        barred.add(header.find(config.position) or "")
+    barred.update(
+        filter(None, (header.find(getattr(config, role) or "") for role in ("label", *_CLICK_ROLES)))
+    )
     if clash := barred.intersection([*listed, *declared]):
         raise InputError(
             f"{header.place}: {some(clash)} has a role, and so cannot be a feature. Drop it from the list."
@@ -125,10 +127,10 @@ def _choose_features(
 
     for name in dict.fromkeys([*(listed or header.names), *declared]):
         named = name in listed or name in declared
-        if name in ignored or (name in plan.roles.values() and not named):
+        if name in ignored or (name in (*plan.roles.values(), *barred) and not named):
             continue
         kind = kinds.get(name) or kind_of(sample[name])
-        reason = None if named else _reason_to_leave_out(name, kind, sample)
+        reason = None if named else _reason_to_leave_out(name, kind, sample, plan.roles)
         if reason:
             plan.left_out[name] = reason
         elif name in declared or kind == "text":
@@ -139,11 +141,13 @@ def _choose_features(
             plan.unseen |= {name} if kind == "empty" else set()
 
 
-def _reason_to_leave_out(name: str, kind: str, sample: pa.Table) -> str | None:
+def _reason_to_leave_out(name: str, kind: str, sample: pa.Table, roles: Mapping[str, str]) -> str | None:
     key = name_key(name)
     if key in USUAL_NAMES["position"][0]:
         return "a shown position; see data.position"
-    if any(key in tier for tier in USUAL_NAMES["label"][::2]):
+    if key == "propensity":
+        return "see data.propensity"
+    if any(key in tier for tier in USUAL_NAMES["label"][:: 2 if "label" in roles else 1]):
         return "named like a label"
     if kind in ("dates", "nested values"):
         return kind

@@ -51,9 +51,8 @@ def read_tables(files: Sequence[TableFile], config: DataConfig, wanted: Wanted) 
             kinds |= more.kinds
     if wanted.schema is None:
         rows = _without_many_valued(rows, plan)
-    if wanted.schema is None or any(
-        wanted.schema.roles.get(role, name) != name for role, name in plan.roles.items()
-    ):
+    known = wanted.schema.roles if wanted.schema else None
+    if known is None or any(known.get(role, name) != name for role, name in plan.roles.items()):
         _announce(plan, rows.schema)
     return rows
 

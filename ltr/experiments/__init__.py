@@ -1,0 +1,1 @@
+"""Many trainings at once: comparisons over folds, and tuning."""

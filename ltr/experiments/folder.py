@@ -1,0 +1,21 @@
+"""The folder in which a comparison or a search keeps its finished work."""
+
+from pathlib import Path
+
+from ltr.errors import InputError
+from ltr.files import write_bytes
+from ltr.training.folder import RunFolder
+
+
+def work_folder(command: str, out: Path | None, resume: bool) -> Path:
+    mark = f".ltr-{command}"
+    folder = out or (RunFolder.newest(mark) if resume else RunFolder.new(f"{command}-")).path
+    if (folder / mark).exists():
+        if not resume:
+            raise InputError(
+                f"{folder} holds earlier work. Pass --resume to go on with it, or another --out."
+            )
+    elif folder.is_file() or (folder.exists() and any(folder.iterdir())):
+        raise InputError(f"{folder} is not an empty folder. Pass another --out.")
+    write_bytes(folder / mark, b"")
+    return folder

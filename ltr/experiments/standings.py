@@ -1,0 +1,69 @@
+"""Several rankers' results on the same queries, each set against the first."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ltr.metrics import Evaluation
+from ltr.metrics.statistics import Difference, Estimate, differences_from
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    result: Evaluation
+    seconds: float | None  # The mean of one training and its scoring.
+    estimates: dict[str, Estimate]
+    differences: dict[str, Difference]  # Empty for the first.
+
+    def summary(self) -> dict[str, Any]:
+        differences = {
+            metric: {"verdict": each.verdict, **asdict(each.estimate), **asdict(each)}
+            for metric, each in self.differences.items()
+        }
+        for difference in differences.values():
+            del difference["estimate"]
+        margins = {metric: estimate.margin for metric, estimate in self.estimates.items()}
+        more = {"margins": margins, "difference": differences or None, "seconds": self.seconds}
+        return {"name": self.name} | self.result.summary() | more
+
+
+def standings(
+    names: Sequence[str], results: Sequence[Evaluation], seconds: Sequence[float | None] = ()
+) -> list[Standing]:
+    first, *others = results
+    differences = {
+        metric: differences_from(values, [other.per_query[metric] for other in others])
+        for metric, values in first.per_query.items()
+    }
+    return [
+        Standing(
+            name,
+            result,
+            seconds[place] if seconds else None,
+            {metric: Estimate.of(values) for metric, values in result.per_query.items()},
+            {metric: each[place - 1] for metric, each in differences.items()} if place else {},
+        )
+        for place, (name, result) in enumerate(zip(names, results, strict=True))
+    ]
+
+
+def pooled(by_fold: Sequence[Sequence[Evaluation]]) -> Evaluation:
+    """All folds' queries, with the seeds averaged within each query."""
+    first = by_fold[0][0]
+    values = {
+        metric: np.concatenate([np.mean([each.per_query[metric] for each in seeds], 0) for seeds in by_fold])
+        for metric in first.per_query
+    }
+    return replace(first, queries=np.concatenate([seeds[0].queries for seeds in by_fold]), per_query=values)
+
+
+def distinct_names(paths: Sequence[Path]) -> list[str]:
+    """The shortest of the usual forms that tells the paths apart."""
+    for form in (lambda path: path.stem, lambda path: path.name, str):
+        if len(set(names := [form(path) for path in paths])) == len(paths) and all(names):
+            return names
+    return [f"{path} ({place})" for place, path in enumerate(paths, 1)]

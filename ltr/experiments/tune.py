@@ -1,0 +1,127 @@
+"""Search for the best settings on the validation lists. Test data is never opened."""
+
+import json
+import logging
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
+from optuna.trial import Trial, TrialState
+
+from ltr.config import Config, dump_config
+from ltr.config.loading import Settings, flattened, with_absolute_paths
+from ltr.data.splits import Splits, read_splits
+from ltr.errors import InputError, RunError
+from ltr.experiments.space import Range, Space, with_values
+from ltr.files import write_bytes
+from ltr.models.checkpoint import load_model
+from ltr.models.scorer import Scorer
+from ltr.training.defaults import with_defaults
+from ltr.training.trainer import Trainer
+
+log = logging.getLogger(__name__)
+_DONE = (TrialState.COMPLETE, TrialState.PRUNED)
+
+
+@dataclass(frozen=True)
+class Tuned:
+    config_file: Path
+    metric: str
+    best: float
+    untuned: float | None
+    settings: Settings
+    trials: int
+    pruned: int
+
+
+def tune(config: Config, space: Space, trials: int | None, seconds: float | None, folder: Path) -> Tuned:
+    """`trials` counts those of earlier calls too. The first trial is the config as it stands."""
+    deadline = time.monotonic() + (seconds or float("inf"))
+    start = load_model(config.train.init) if config.train.init else None
+    blind = config.model_copy(update={"data": config.data.model_copy(update={"test": []})})
+    splits = read_splits(blind, start.facts.schema if start else None)
+    if splits.valid is None:
+        raise InputError("Tuning needs validation lists. Pass --valid FILE, or raise data.valid_fraction.")
+    config = with_absolute_paths(config)
+    base = with_defaults(config, splits.train, start.config.model if start else None)
+    if any(key in ("loss", "loss.name") for key in space):  # Another loss would not take this one's options.
+        base = base.model_copy(update={"loss": config.loss})
+    study = _open_study(folder, json.dumps([base.model_dump(mode="json"), repr(space), splits.fingerprint()]))
+    best_file = folder / "best.yaml"
+
+    while len(done := study.get_trials(False, _DONE)) < (trials or float("inf")):
+        if done and time.monotonic() > deadline:
+            break
+        # Seeded by the count, so that a resumed search goes on as the unbroken one would.
+        study.sampler = optuna.samplers.TPESampler(
+            seed=(config.train.seed + len(done)) % 2**32, n_startup_trials=6
+        )
+        trial = study.ask()
+        values = {key: _suggest(trial, key, options) for key, options in space.items()} if done else {}
+        trial.set_user_attr("settings", values)
+        result = _try(trial, with_values(base, values), splits, start, deadline if done else float("inf"))
+        if result is None and time.monotonic() > deadline:
+            study.tell(trial, state=TrialState.FAIL)  # Cut short, so it says nothing of its settings.
+            break
+        study.tell(trial, result, TrialState.PRUNED if result is None else TrialState.COMPLETE)
+        log.info(
+            f"trial {len(done) + 1:>3}  "
+            + ("pruned" if result is None else f"{base.metrics[0]} {result:.4f}")
+        )
+        if result is not None and study.best_trial.number == trial.number:
+            write_bytes(best_file, dump_config(with_values(base, values)).encode())
+
+    done = study.get_trials(False, _DONE)
+    pruned = sum(trial.state == TrialState.PRUNED for trial in done)
+    if pruned == len(done):
+        raise RunError("No trial finished. Narrow the space, or lower train.lr.")
+    best = with_values(base, settings := study.best_trial.user_attrs["settings"])
+    write_bytes(best_file, dump_config(best).encode())
+    typed = flattened(best.model_dump(mode="json"))
+    settings = {key: typed.get(key, value) for key, value in settings.items()}
+    untuned = done[0].value if done[0].state == TrialState.COMPLETE else None
+    return Tuned(best_file, base.metrics[0], study.best_value, untuned, settings, len(done), pruned)
+
+
+def _open_study(folder: Path, identity: str) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    journal = str(folder / "trials.log")
+    study = optuna.create_study(
+        storage=JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal, grace_period=3))),
+        study_name="ltr",
+        direction="maximize",
+        pruner=optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=3),
+        load_if_exists=True,
+    )
+    if study.user_attrs.get("identity", identity) != identity:
+        raise InputError(
+            f"{folder}: the config, space or data has changed since this search began. Start anew."
+        )
+    study.set_user_attr("identity", identity)
+    return study
+
+
+def _suggest(trial: Trial, key: str, options: Range | list[Any]) -> Any:
+    if isinstance(options, list):
+        return options[trial.suggest_categorical(key, range(len(options)))]
+    if isinstance(options.low, int) and isinstance(options.high, int):
+        return trial.suggest_int(key, options.low, options.high, log=options.log)
+    return float(f"{trial.suggest_float(key, options.low, options.high, log=options.log):.3g}")
+
+
+def _try(trial: Trial, config: Config, splits: Splits, start: Scorer | None, deadline: float) -> float | None:
+    """The best validation result, or None if the trial fell behind, diverged or ran out of time."""
+    trainer, metric = Trainer(config, splits.train, splits.valid, start), config.metrics[0]
+    try:
+        for record in trainer.epochs():
+            trial.report(record[metric], record["epoch"])
+            if not trainer.finished and (trial.should_prune() or time.monotonic() > deadline):
+                return None
+    except RunError as error:
+        log.warning(str(error))
+        return None
+    return float(trainer.history[trainer.best_epoch - 1][metric])

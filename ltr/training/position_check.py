@@ -1,0 +1,53 @@
+"""Whether a click log can tell position bias from relevance."""
+
+import logging
+
+import numpy as np
+import torch
+
+from ltr.data.dataset import Dataset
+from ltr.metrics import ranks
+from ltr.models.scorer import Scorer
+
+log = logging.getLogger(__name__)
+_ROWS = 20_000
+_TOO_PREDICTABLE = 0.85
+
+
+def check_identified(scorer: Scorer, data: Dataset) -> None:
+    """If the features give the position away, a ranker can mimic any curve, and the clicks cannot object."""
+    data = data.at_most(_ROWS)
+    shown = data.source.numbers["position"][data.rows]
+    if data.is_constant(data.source.numbers["position"]).all():
+        cause = "no list has two different positions"
+    elif (correlation := _predictability(scorer, data, shown)) > _TOO_PREDICTABLE:
+        cause = f"the features all but fix the shown order (correlation {correlation:.2f})"
+    else:
+        return
+    log.warning(
+        f"This log cannot identify position bias: {cause}. The learned curve may hold relevance. "
+        "Add lists shown in random order or by other rankers, or give data.propensity."
+    )
+
+
+def _predictability(scorer: Scorer, data: Dataset, shown: np.ndarray) -> float:
+    """The correlation of the shown ranks with those of a linear fit, on lists that it was not fitted to."""
+
+    def centered(values: np.ndarray) -> np.ndarray:
+        means = (np.add.reduceat(values, data.offsets[:-1]).T / data.lengths).T
+        result: np.ndarray = values - means.repeat(data.lengths, 0)
+        return result
+
+    def places(scores: np.ndarray) -> np.ndarray:
+        return centered(ranks(scores, data.offsets) / data.lengths.repeat(data.lengths))
+
+    features = centered(torch.cat([x for _, x, _ in scorer.encode(data)]).nan_to_num().cpu().numpy())
+    fitted = (np.arange(len(data)) % 2 == 0).repeat(data.lengths)
+    if not features.size or fitted.all():
+        return 0.0
+    x, truth = features[fitted], places(-shown)
+    weights = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ truth[fitted])
+    # Ties would otherwise keep the input's order, which is often the shown one.
+    jitter = 1e-9 * np.random.default_rng(0).random(len(truth))
+    guess, truth = places(jitter - features @ weights)[~fitted], truth[~fitted]
+    return float(guess @ truth / (np.linalg.norm(guess) * np.linalg.norm(truth) or 1))
