@@ -102,7 +102,7 @@ def write_bytes(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def check_output(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
+def check_output(path: Path, inputs: Iterable[Path], overwrite: bool, option: str = "--overwrite") -> None:
     """Refuse, before any work is done, to replace a file unasked or an input at all."""
     if not path.exists():
         return
@@ -112,4 +112,4 @@ def check_output(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
     if any(source.exists() and (path.samefile(source) or source.resolve() in inside) for source in inputs):
         raise InputError(f"{path} is an input of this command. Write to another file.")
     if not overwrite:
-        raise InputError(f"{path} exists. Write to another file, or pass --overwrite.")
+        raise InputError(f"{path} exists. Write to another file, or pass {option}.")

@@ -1,2 +1,26 @@
-def export() -> None:
-    pass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ltr.cli.options import CHECKPOINT, Overwrite
+from ltr.errors import needing
+
+
+def export(
+    checkpoint: Annotated[Path, CHECKPOINT],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .onnx.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the whole model as one ONNX file."""
+    from ltr.data.write import check_form
+    from ltr.files import check_output
+
+    check_form(out, [".onnx"])
+    check_output(out, [], overwrite)
+    with needing("export"):
+        from ltr import export as onnx_file
+    from ltr.models.checkpoint import load_model
+
+    difference = onnx_file.export(load_model(checkpoint), out)
+    print(f"Wrote {out}. In onnxruntime its scores are within {max(difference, 1e-9):.1g} of ours.")

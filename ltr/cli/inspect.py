@@ -1,2 +1,79 @@
-def inspect() -> None:
-    pass
+from typing import Annotated, Any
+
+import typer
+
+from ltr.cli.options import ConfigFile, Files, Json, Overrides, Train, training_config
+from ltr.cli.terminal import print_json, print_table, print_text
+from ltr.errors import some
+
+_BAR = 30
+
+
+def inspect(
+    data: Train = None,
+    valid: Annotated[Files, typer.Option(metavar="FILE", help="Checked for overlap with --data.")] = None,
+    test: Annotated[Files, typer.Option(metavar="FILE", help="Checked for overlap with --data.")] = None,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+    json: Json = False,
+) -> None:
+    """Describe the data, and what could go wrong with it."""
+    from ltr.report import inspection
+
+    settings = training_config(
+        config, overrides, {"data.train": data, "data.valid": valid, "data.test": test}
+    )
+    settings.data.check_files()
+    facts = inspection.inspect(settings)
+    if json:
+        print_json(facts)
+    else:
+        _print_lists(facts)
+        _print_features(facts)
+
+
+def _print_lists(facts: dict[str, Any]) -> None:
+    print_text("{lists:,} lists, {rows:,} rows, {features:,} numeric features".format_map(facts))
+    if facts["categorical"]:
+        print_text(
+            "Categorical: "
+            + ", ".join(f"{name!r} ({n:,} values)" for name, n in facts["categorical"].items())
+        )
+    print(
+        "List length: min {min:,}, median {median:,}, 95% {p95:,}, max {max:,}".format_map(facts["lengths"])
+    )
+    print(f"Lists that teach nothing: {facts['lists_that_teach_nothing']:,}")
+    print(f"Training needs about {facts['training_memory_gb']:.1f} GB of memory.")
+    for name, shared in facts["overlap"].items():
+        text = "Overlap with {name}: {queries:,} query ids, and {identical_rows:,} of its {rows:,} rows' features."
+        print_text(text.format(name=name, **shared))
+    if labels := facts["labels"]:
+        bars = {label: "#" * round(_BAR * rows / max(labels.values())) for label, rows in labels.items()}
+        print()
+        rows = [
+            [label, rows, f"{rows / facts['rows']:.1%}", bars[label].ljust(_BAR)]
+            for label, rows in labels.items()
+        ]
+        print_table(["label", "rows", "share", ""], rows)
+
+
+def _print_features(facts: dict[str, Any]) -> None:
+    print()
+    constant, missing = facts["constant_features"], facts["mostly_missing_features"]
+    duplicates = [" = ".join(group) for group in facts["duplicate_features"]]
+    for title, names in (("Constant", constant), ("Duplicate", duplicates), ("Mostly missing", missing)):
+        print_text(f"{title} features" + (f" ({len(names):,}): {some(names, 8)}" if names else ": none"))
+    for leak in facts["leaks"]:
+        print_text(f"{'Leak' if leak['sure'] else 'Possible leak'}: {leak['feature']!r} {leak['cause']}.")
+    if facts["screened_lists"]:
+        print()
+        best = [
+            [each["name"][:40], "high first" if each["higher_is_better"] else "low first", each["result"]]
+            for each in facts["best_features"]
+        ]
+        print_table(
+            ["sorted by one feature", "", facts["metric"]],
+            [*best, ["(constant scores)", "", facts["constant_scores"]]],
+            left=2,
+        )
+        print(f"Measured on {facts['screened_lists']:,} lists that hold an order.")

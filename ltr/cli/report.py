@@ -1,2 +1,41 @@
-def report() -> None:
-    pass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ltr.cli.options import Overrides, Overwrite
+from ltr.errors import needing
+
+
+def report(
+    run: Annotated[list[Path], typer.Option(metavar="DIR", help="A run folder. Repeat to overlay runs.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .html.")],
+    overrides: Overrides = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write one HTML page on what a run learned and what looks wrong."""
+    import numpy as np
+
+    from ltr.data.write import check_form, write_table
+    from ltr.experiments.standings import distinct_names
+    from ltr.files import check_output, write_bytes
+
+    check_form(out, [".html", ".htm"])
+    table_file = out.with_suffix(".importance.csv")
+    for path in (out, table_file):
+        check_output(path, [], overwrite)
+    with needing("report"):
+        from ltr.report.page import page
+    from ltr.report.importance import permutation_importance
+    from ltr.report.run import Run
+
+    names = distinct_names([(path.parent if path.is_file() else path).resolve() for path in run])
+    runs = [Run.open(name, path, overrides or ()) for name, path in zip(names, run, strict=True)]
+    model, valid = runs[0].model, runs[0].held_out.get("valid")
+    importance = permutation_importance(model, valid) if model and valid else None
+    write_bytes(out, page(runs, importance).encode())
+    print(f"Wrote {out}")
+    if importance:
+        means, margins = np.array([[drop.mean, drop.margin] for drop in importance.drops.values()], float).T
+        write_table(table_file, "feature", list(importance.drops), {"importance": means, "margin": margins})
+        print(f"Wrote {table_file}")

@@ -1,6 +1,6 @@
 """The config's sections."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -29,6 +29,17 @@ def _numbered(words: object) -> object:
 
 class DataConfig(Section):
     """Paths are relative to the config file."""
+
+    COLUMN_SETTINGS: ClassVar = (
+        "features",
+        "categorical",
+        "ignore",
+        "weight",
+        "position",
+        "propensity",
+        "split_group",
+        "split_time",
+    )
 
     train: Paths = []
     """The training file, or a list of them."""
@@ -180,6 +191,9 @@ class TrainConfig(Section):
     """Afterwards train again on train plus valid, up to the best epoch."""
     detect_anomaly: bool = False
     """Name the operation that makes a NaN. Slow."""
+
+    def is_over(self, epochs_done: int, best_epoch: int) -> bool:
+        return epochs_done >= self.epochs or epochs_done - best_epoch >= (self.patience or self.epochs)
 
 
 def _default_metrics(sections: dict[str, Any]) -> list[str]:

@@ -201,6 +201,22 @@ class Dataset:
         lengths = np.concatenate([self.lengths, other.lengths])
         return Dataset(self.source, np.concatenate([self.rows, other.rows]), offsets_of(lengths))
 
+    def copied(self) -> "Dataset":
+        """The same lists, in a source of their own that may be changed."""
+        source, rows = self.source, self.rows
+        own = Rows(
+            source.files[:1],
+            [len(rows)],
+            source.schema,
+            source.features[rows],
+            None if source.labels is None else self.labels,
+            Coded(source.queries.codes[rows], source.queries.values),
+            categories=[Coded(column.codes[rows], column.values) for column in source.categories],
+            numbers={name: column[rows] for name, column in source.numbers.items()},
+            preferences=self.pairs if source.preferences else None,
+        )
+        return Dataset(own, np.arange(len(rows)), self.offsets)
+
     def without_features(self) -> "Dataset":
         """So that the matrix can be freed while the lists live on."""
         nothing = np.empty((len(self.source), 0), np.float32)

@@ -63,7 +63,7 @@ def pooled(by_fold: Sequence[Sequence[Evaluation]]) -> Evaluation:
 
 def distinct_names(paths: Sequence[Path]) -> list[str]:
     """The shortest of the usual forms that tells the paths apart."""
-    for form in (lambda path: path.stem, lambda path: path.name, str):
+    for form in (lambda path: path.name.removesuffix(".yaml"), lambda path: "/".join(path.parts[-2:]), str):
         if len(set(names := [form(path) for path in paths])) == len(paths) and all(names):
             return names
     return [f"{path} ({place})" for place, path in enumerate(paths, 1)]

@@ -14,6 +14,7 @@ from ltr.models.layout import Layout
 from ltr.models.randomness import Perturbation
 
 _HEAD_SCALE = 0.1  # Scores start nearly equal, so that the first gradients are calm.
+_SCORED_ALONE = 0.1
 _LEAST_SPREAD = 0.1  # Keeps a feature that is almost constant within a list from being blown up.
 
 
@@ -62,6 +63,8 @@ class Network(nn.Module):
         if self.config.relative and self.features:
             centered = inputs[0].float() - layout.mean(inputs[0].float())
             inputs.append((centered / (layout.mean(centered * centered).sqrt() + _LEAST_SPREAD)).to(x.dtype))
+            if perturbation:  # Some rows go without, so that the model can also score a row alone.
+                inputs[1] = inputs[1] * (perturbation.chances(x[:, :1]) > _SCORED_ALONE)
         if perturbation:
             inputs = [perturbation.add_noise(values) for values in inputs]
         inputs += flags

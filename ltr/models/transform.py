@@ -42,7 +42,23 @@ class FeatureTransform(nn.Module):
                 total.addcmul_(raw.clamp(low, high).sub_(low), slope)
             return total
         finite = raw.clamp(-_LARGEST, _LARGEST)
-        return finite.abs().log1p_().mul_(finite.sign()) if self.kind == "log" else finite
+        if self.kind == "standard":
+            return finite
+        # ONNX has only log(1 + x), which in float32 would lose small values.
+        sizes = finite.abs().double() if torch.compiler.is_exporting() else finite.abs()
+        return sizes.log1p_().float().mul_(finite.sign())
+
+    def typical(self, rows: int, random: np.random.Generator) -> np.ndarray:
+        """Raw values that span what the transform was fitted to."""
+        if self.kind == "quantile":
+            knots = self.knots.numpy()
+            pieces = random.integers(len(knots) - 1, size=(rows, knots.shape[1]))
+            low, high = (np.take_along_axis(knots, pieces + side, 0) for side in (0, 1))
+            return (low + random.random(low.shape) * (high - low)).astype(np.float32)
+        spread = self.scale.where(self.scale > 0, 1).reciprocal().numpy()
+        values = self.center.numpy() + spread * random.normal(size=(rows, len(spread)))
+        values = np.sign(values) * np.expm1(np.abs(values).clip(max=80)) if self.kind == "log" else values
+        return values.clip(-_LARGEST, _LARGEST).astype(np.float32)
 
     def fit(self, sample: np.ndarray) -> None:
         columns = np.ascontiguousarray(sample.T)

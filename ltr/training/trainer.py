@@ -50,7 +50,7 @@ class Trainer:
         self.valid, self.team, self.last_epoch = valid, team, config.train.epochs
         device = pick_device(config.train.device)
         dtype = pick_dtype(config.train.precision, device)
-        with self._seeded(0):
+        with seeded(config.train.seed, 0):
             self.scorer = Scorer.untrained(config, train, start).to(device)
             network, top_label = self.scorer.network, self.scorer.facts.top_label
             self.objective = Objective(config.loss, network.hidden_width, top_label).to(device)
@@ -72,7 +72,7 @@ class Trainer:
         while not self.finished:
             started = time.perf_counter()
             epoch = len(self.history) + 1
-            with self._seeded(epoch, self.team.rank) as random:
+            with seeded(self.config.train.seed, epoch, self.team.rank) as random:
                 record = {"epoch": epoch} | self.train_epoch(epoch, random)
             record |= self._validate(epoch)
             self.history.append(record | {"seconds": round(time.perf_counter() - started, 4)})
@@ -173,8 +173,8 @@ class Trainer:
 
     @property
     def finished(self) -> bool:
-        done, patience = len(self.history), self.config.train.patience
-        return done >= self.last_epoch or (patience is not None and done - self.best_epoch >= patience)
+        done = len(self.history)
+        return done >= self.last_epoch or self.config.train.is_over(done, self.best_epoch)
 
     def state(self) -> dict[str, Tensor]:
         """With `history`, all that training changes. Copy into these tensors to resume."""
@@ -195,16 +195,17 @@ class Trainer:
         again.scorer.network.embeddings.muted.copy_(self.best.network.embeddings.muted)
         return again
 
-    @contextmanager
-    def _seeded(self, epoch: int, rank: int = 0) -> Iterator[np.random.Generator]:
-        """All draws are made on the host, and leave the caller's random state as it was.
 
-        Processes draw the same lists and documents, but each its own noise.
-        """
-        random = np.random.default_rng([self.config.train.seed, epoch])
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            torch.default_generator.manual_seed(int(random.integers(2**62)) + rank)
-            yield random
+@contextmanager
+def seeded(seed: int, epoch: int, rank: int = 0) -> Iterator[np.random.Generator]:
+    """All draws are made on the host, and leave the caller's random state as it was.
+
+    Processes draw the same lists and documents, but each its own noise.
+    """
+    random = np.random.default_rng([seed, epoch])
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.default_generator.manual_seed(int(random.integers(2**62)) + rank)
+        yield random
 
 
 def best_epoch(history: list[Record]) -> int:

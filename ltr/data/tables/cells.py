@@ -182,6 +182,15 @@ def tidy_categories(text: Column) -> Column:
     return text
 
 
+def other_spellings(category: str) -> list[str]:
+    """The usual texts that `tidy_categories` turns into this one."""
+    if category.removeprefix("-").isdigit():
+        return [f"{category}.0"]
+    words = ["null", "na", "n/a", "nan", "NaN", "none", "<na>"] if not category else [category]
+    is_special = category in ("", "true", "false")
+    return [form for word in words for form in (word, word.upper(), word.title())] if is_special else []
+
+
 def _text_or_fault(column: Column, name: str) -> Column:
     try:
         return as_text(column)

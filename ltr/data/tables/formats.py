@@ -36,13 +36,13 @@ class TableFile(ABC):
     def pieces(self, names: Collection[str]) -> Iterator[tuple[Any, float]]:
         """Raw pieces that hold at least these columns, each with the share of the file that it is."""
 
-    @abstractmethod
     def parse(self, piece: Any, names: Collection[str], numeric: Collection[str] = ()) -> pa.Table:
         """Columns in `numeric` may come as numbers or as text. The others keep the file's own form."""
+        return piece
 
-    @abstractmethod
     def place(self, row: int) -> str:
         """Where a row, counted from 0, stands for the user."""
+        return f"{self.path}, row {row + 1:,}"
 
     @abstractmethod
     def sample(self) -> pa.Table:
@@ -268,18 +268,28 @@ class Parquet(TableFile):
         texts = [field.name for field in self._schema if field.type in (pa.string(), pa.large_string())]
         file = self._open([name for name in texts if name in names])
         try:
-            for batch in file.iter_batches(
-                rows or max(SAMPLE_ROWS, (1 << 21) // len(names)), columns=list(names)
-            ):
+            for batch in file.iter_batches(rows or _piece_rows(names), columns=list(names)):
                 yield pa.Table.from_batches([batch]), len(batch) / file.metadata.num_rows
         except (pa.ArrowException, OSError) as error:
             raise self._damaged(error) from None
 
-    def parse(self, piece: pa.Table, names: Collection[str], numeric: Collection[str] = ()) -> pa.Table:
-        return piece
-
-    def place(self, row: int) -> str:
-        return f"{self.path}, row {row + 1:,}"
-
     def sample(self) -> pa.Table:
         return next(self.pieces(self.names, SAMPLE_ROWS), [self._schema.empty_table()])[0]
+
+
+class InMemory(TableFile):
+    def __init__(self, name: Path, table: pa.Table) -> None:
+        super().__init__(name)
+        self._table, self.names = table, table.column_names
+
+    def pieces(self, names: Collection[str]) -> Iterator[tuple[pa.Table, float]]:
+        rows = _piece_rows(names)
+        for start in range(0, len(self._table), rows):
+            yield self._table[start : start + rows], min(rows / len(self._table), 1)
+
+    def sample(self) -> pa.Table:
+        return self._table[:SAMPLE_ROWS]
+
+
+def _piece_rows(names: Collection[str]) -> int:
+    return max(SAMPLE_ROWS, (1 << 21) // len(names))

@@ -1,0 +1,223 @@
+"""The Python API: the command line's models and metrics, on arrays and data frames."""
+
+import inspect
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ltr import metrics as measures
+from ltr.config import Config
+from ltr.config.loading import validate, with_absolute_paths, with_setting
+from ltr.data.arrays import checked_labels, coded_queries, dataset_from, one_a_row
+from ltr.data.dataset import Dataset, Rows, Schema, Wanted
+from ltr.data.splits import check_trainable, make_splits
+from ltr.errors import InputError, suggestion
+from ltr.files import check_output
+from ltr.metric_names import DEFAULT_METRICS
+
+if TYPE_CHECKING:
+    from ltr.models.scorer import Scorer
+
+Table = Any  # A matrix [rows, features], or a pandas, polars or Arrow frame.
+Column = ArrayLike | str  # A value for each row, or the name of a frame's column.
+Settings = Mapping[str, Any] | None
+
+
+class Ranker:
+    """A ranker in scikit-learn's manner. Each argument is a section of the config.
+
+    >>> X = np.random.default_rng(0).normal(size=(600, 4))
+    >>> y, qid = X[:, 0] + X[:, 1] > 1, np.arange(600) // 10
+    >>> ranker = Ranker(loss="listmle", train={"epochs": 5}).fit(X, y, qid=qid)
+    >>> ranker.predict(X, qid=qid).shape
+    (600,)
+    """
+
+    scorer_: "Scorer"
+    history_: list[dict[str, Any]]
+
+    def __init__(
+        self,
+        *,
+        data: Settings = None,
+        model: Settings = None,
+        loss: Settings | str | Sequence[Settings | str] = None,
+        sampling: Settings = None,
+        train: Settings = None,
+        metrics: Sequence[str] | None = None,
+        convention: str | None = None,
+    ) -> None:
+        self.data, self.model, self.loss, self.sampling = data, model, loss, sampling
+        self.train, self.metrics, self.convention = train, metrics, convention
+
+    def fit(
+        self,
+        X: Table,
+        y: Column | None = None,
+        *,
+        qid: Column | None = None,
+        group: ArrayLike | None = None,
+        eval_set: Sequence[tuple[Table, Column]] = (),
+        eval_qid: Sequence[Column] = (),
+        eval_group: Sequence[ArrayLike] = (),
+    ) -> Self:
+        """Rows form lists by `qid`, or by the sizes in `group`.
+
+        One `eval_set`, with its `eval_qid` or `eval_group`, picks the best epoch. Without it, queries are held out.
+        """
+        from ltr.models.checkpoint import load_model
+        from ltr.training.position_check import check_identified
+        from ltr.training.trainer import Trainer
+
+        config = self._config()
+        if y is None and not config.data.preferences:
+            raise InputError("fit needs labels. Pass y.")
+        start = load_model(config.train.init) if config.train.init else None
+        wanted = Wanted(start.facts.schema if start else True, training=True)
+        whole, valid = dataset_from(X, y, _queries(qid, group), config.data, wanted), None
+        check_trainable(whole, config.data)
+        if eval_set:
+            if len(eval_set) > 1 or config.train.refit or config.data.preferences:
+                raise InputError("eval_set takes one (X, y), and goes with neither refit nor preferences.")
+            queries = _queries(next(iter(eval_qid), None), next(iter(eval_group), None), "eval_")
+            valid = dataset_from(*eval_set[0], queries, config.data, Wanted(whole.source.schema, clicks=True))
+        splits = make_splits(whole, valid, None, config.data)
+        trainer = Trainer(config, splits.train, splits.valid, start)
+        if trainer.scorer.examination:
+            check_identified(trainer.scorer, splits.train)
+        scorer = trainer.fit()
+        if config.train.refit and splits.valid is not None:
+            scorer = trainer.refitter(whole, start).fit()
+        self.scorer_, self.history_ = scorer, trainer.history
+        return self
+
+    def predict(self, X: Table, *, qid: Column | None = None) -> np.ndarray:
+        """A float32 score for each row, in order. If all rows are one list, `qid=0` says so."""
+        model = self._fitted().config.model
+        if qid is None and model.type == "attention":
+            raise InputError("An attention model reads whole lists. Pass qid, or qid=0 if X is one list.")
+        if qid is None and model.relative:
+            warnings.warn(
+                "Without qid each row is scored alone. This model does better with it.", stacklevel=2
+            )
+        data = self._dataset(X, None, 0 if qid is None else qid)
+        if qid is None:
+            data = Dataset(data.source, data.rows, np.arange(len(data.rows) + 1))
+        return data.in_input_order(self.scorer_.score(data))
+
+    def score(self, X: Table, y: Column, *, qid: Column) -> float:
+        """The first of the model's metrics."""
+        from ltr.training.validation import measure
+
+        mean = next(iter(measure(self._fitted(), self._dataset(X, y, qid)).means.values()))
+        return np.nan if mean is None else mean
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the checkpoint that the command line reads."""
+        from ltr.models.checkpoint import save_model
+
+        check_output(Path(path), [], overwrite, "overwrite=True")
+        save_model(self._fitted(), Path(path))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Open a run folder or a model file."""
+        from ltr.models.checkpoint import load_model
+
+        scorer = load_model(Path(path))
+        ranker = cls(**scorer.config.model_dump(mode="json", exclude={"data": set(_FILE_SETTINGS)}))
+        ranker.scorer_ = scorer
+        return ranker
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The columns in use: the numeric ones, then the categorical."""
+        schema = self.scorer_.facts.schema
+        return np.array([*schema.features, *schema.categorical], object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.feature_names_in_)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in inspect.signature(Ranker).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        """Also takes one setting of a section, as in `train__lr=0.01`."""
+        for name, value in params.items():
+            section, _, key = name.partition("__")
+            if section not in self.get_params():
+                raise InputError(
+                    f"Ranker has no parameter {section!r}. {suggestion(section, self.get_params())}"
+                )
+            setattr(
+                self,
+                section,
+                with_setting(getattr(self, section), key.replace("__", "."), value, name) if key else value,
+            )
+        return self
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in self.get_params().items() if value is not None)
+        return f"Ranker({', '.join(given)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        return Tags(None, TargetTags(required=True), input_tags=InputTags(allow_nan=True, categorical=True))
+
+    def _config(self) -> Config:
+        config = validate({name: value for name, value in self.get_params().items() if value is not None})
+        if named := [key for key in _FILE_SETTINGS if getattr(config.data, key)]:
+            raise InputError(f"data.{named[0]} is for the command line. Pass the data to fit.")
+        return with_absolute_paths(config)
+
+    def _fitted(self) -> "Scorer":
+        if not hasattr(self, "scorer_"):
+            raise InputError("This Ranker is not fitted yet. Call fit, or use Ranker.load.")
+        return self.scorer_
+
+    def _dataset(self, X: Table, y: Column | None, qid: Column) -> Dataset:
+        settings = self.scorer_.config.data.model_copy(update={"doc": None})
+        return dataset_from(X, y, qid, settings, Wanted(self.scorer_.facts.schema, clicks=y is not None))
+
+
+_FILE_SETTINGS = ("train", "valid", "test", "label_file")
+
+
+def _queries(qid: Column | None, group: ArrayLike | None, prefix: str = "") -> Column:
+    if qid is not None and group is None:
+        return qid
+    if qid is not None or group is None:
+        raise InputError(f"Pass either {prefix}qid, each row's query, or {prefix}group, the lists' sizes.")
+    sizes = np.asarray(group, np.int64)
+    return np.array([f"{prefix}{number + 1}" for number in range(len(sizes))]).repeat(sizes)
+
+
+def evaluate(
+    y: ArrayLike,
+    scores: ArrayLike,
+    *,
+    qid: ArrayLike,
+    metrics: Sequence[str] | str = DEFAULT_METRICS,
+    convention: str = "default",
+) -> dict[str, float | None]:
+    """Each metric's mean over queries, or None where no query counts.
+
+    >>> evaluate([1, 0, 2], [3.0, 2.0, 1.0], qid=[7, 7, 7], metrics="ndcg@10")
+    {'ndcg@10': 0.6885...}
+    """
+    rows = len(np.asarray(y))
+    labels, queries = checked_labels(y, rows, {}), coded_queries(qid, rows)
+    data = Dataset.of(
+        Rows([Path("scores")], [rows], Schema([]), np.empty((rows, 0), np.float32), labels, queries)
+    )
+    values = one_a_row(np.asarray(scores, np.float64), rows, "scores")[data.rows]
+    return measures.evaluate(
+        data, values, [metrics] if isinstance(metrics, str) else metrics, convention
+    ).means

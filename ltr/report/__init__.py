@@ -1,0 +1,1 @@
+"""What is in the data, and what a run learned from it."""

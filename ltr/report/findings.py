@@ -1,0 +1,113 @@
+"""What looks wrong in a run, and which setting to try."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ltr.data.leaks import find_leaks
+from ltr.metrics.statistics import Estimate
+from ltr.report.run import Run
+
+_ENOUGH_QUERIES = 50
+_NEARLY_PERFECT = 0.99
+
+
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    evidence: str
+    remedy: str
+
+
+def findings(run: Run) -> list[Finding]:
+    return [finding for check in _CHECKS for finding in check(run)]
+
+
+def _leak(run: Run) -> Iterator[Finding]:
+    if not run.splits or run.config.data.preferences or run.config.data.label_file:
+        return
+    causes = {leak.feature: leak.cause for leak in find_leaks(run.splits.train)}
+    if (best := run.best_feature) and best.result > _NEARLY_PERFECT and run.metric.startswith("ndcg"):
+        causes.setdefault(best.name, f"alone reaches {run.metric} {best.result:.4f}")
+    for name, cause in causes.items():
+        remedy = "If it is known only after the label, name it in `data.ignore`."
+        yield Finding("A leaked feature", f"Feature “{name}” {cause}.", remedy)
+
+
+def _explosion(run: Run) -> Iterator[Finding]:
+    norms, divergences = run.curve("grad_norm"), run.curve("top_one_kl")
+    scaled_by_labels = any(term.name == "mse" for term in run.config.loss.terms)
+    if run.failure and any(sign in run.failure for sign in ("not finite", "overflowed", "nan values")):
+        evidence = "The numbers stopped being finite."
+    elif len(norms) and (norms > 50 * np.minimum.accumulate(norms).clip(0.1)).any():
+        evidence = (
+            f"The gradient norm rose from {norms[: norms.argmax() + 1].min():.3g} to {norms.max():.3g}."
+        )
+    elif len(divergences) and divergences.max() > 50 and not scaled_by_labels:
+        evidence = f"The scores blew up: top-one KL reached {divergences.max():.3g}."
+    else:
+        return
+    remedy = "Lower `train.lr`, raise `train.warmup_steps`, or set `train.clip_norm`."
+    yield Finding("Exploding gradients", evidence, remedy)
+
+
+def _collapse(run: Run) -> Iterator[Finding]:
+    if run.history and run.history[-1].get("collapsed"):
+        evidence = "In the last epoch the scores were constant within every list."
+        yield Finding(
+            "Collapse", evidence, "Lower `train.lr`, and check that the features vary within lists."
+        )
+
+
+def _overfitting(run: Run) -> Iterator[Finding]:
+    results, losses, best = run.curve(run.metric), run.curve("loss"), run.best_epoch - 1
+    if len(results) < best + 3 or run.history[-1]["collapsed"]:
+        return
+    late = results[-2:].mean()
+    if results[best] - late > max(0.01, _margin(run) / 2) and losses[-1] < losses[best]:
+        evidence = (
+            f"After epoch {best + 1} the training loss kept falling, while validation {run.metric} "
+            f"fell from {results[best]:.4f} to {late:.4f}. The best epoch was kept."
+        )
+        yield Finding(
+            "Overfitting", evidence, "Raise `model.noise` or `model.dropout`, or shrink `model.hidden`."
+        )
+
+
+def _still_improving(run: Run) -> Iterator[Finding]:
+    results = run.curve(run.metric)
+    if len(results) < 2 or not run.finished or run.best_epoch < 0.9 * len(results):
+        return
+    halfway = results[: len(results) // 2].max()
+    if results.max() - halfway > max(0.005, _margin(run) / 2):
+        evidence = f"Validation {run.metric} rose from {halfway:.4f} to {results.max():.4f} in the run's second half."
+        yield Finding("Still improving", evidence, "Raise `train.epochs` or `train.lr`.")
+
+
+def _too_few_queries(run: Run) -> Iterator[Finding]:
+    for part in run.held_out:
+        if (count := run.measure(part).counts[run.metric]) < _ENOUGH_QUERIES:
+            evidence = (
+                f"Only {count} {'validation' if part == 'valid' else part} queries count, so much is chance."
+            )
+            remedy = "Judge more queries, or cross-validate with `ltr compare`."
+            yield Finding("Too few queries to tell", evidence, remedy)
+            return
+
+
+def _margin(run: Run) -> float:
+    """Half the validation result's interval: a yardstick for how far it moves by chance."""
+    if "valid" not in run.held_out:
+        return 0.0
+    return Estimate.of(run.measure("valid").per_query[run.metric]).margin or 0.0
+
+
+_CHECKS: list[Callable[[Run], Iterator[Finding]]] = [
+    _leak,
+    _explosion,
+    _collapse,
+    _overfitting,
+    _still_improving,
+    _too_few_queries,
+]

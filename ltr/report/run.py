@@ -1,0 +1,119 @@
+"""A run's folder, opened as far as its files and its data allow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ltr.config import Config, load_config
+from ltr.data.dataset import Dataset
+from ltr.data.splits import Splits, read_splits
+from ltr.errors import InputError
+from ltr.files import read_text
+from ltr.metrics import Evaluation, evaluate
+from ltr.models.checkpoint import load_model, load_tensors
+from ltr.models.scorer import Scorer
+from ltr.report.floors import SingleFeature, lists_to_screen, single_features
+from ltr.training.folder import RunFolder
+from ltr.training.trainer import Record, best_epoch, seeded
+from ltr.training.validation import measure
+
+
+@dataclass
+class Run:
+    name: str
+    config: Config
+    history: list[Record]
+    failure: str | None
+    model: Scorer | None = None  # The one that validation picked.
+    shipped: Scorer | None = None  # After a refit, another.
+    splits: Splits | None = None
+    left_out: list[str] = field(default_factory=list)
+
+    @classmethod
+    def open(cls, name: str, path: Path, overrides: Sequence[str]) -> "Run":
+        folder = RunFolder(path.parent if path.is_file() else path)
+        if not folder.config_file.exists():
+            raise InputError(f"{path}: it has no config.yaml. Name a folder that `ltr train` wrote.")
+        run = cls(
+            name,
+            load_config(folder.config_file, overrides),
+            folder.read_log() if folder.log_file.exists() else [],
+            read_text(folder.failure_file).strip() if folder.failure_file.exists() else None,
+        )
+        try:
+            run._open_model_and_data(folder)
+        except InputError as error:
+            run.left_out.append(f"Everything that needs the model and its data is left out. {error}")
+        return run
+
+    def _open_model_and_data(self, folder: RunFolder) -> None:
+        if not folder.model_file.exists():
+            raise InputError("No model has been saved.")
+        self.shipped = load_model(folder.model_file)
+        self.model = load_model(folder.selected_file) if folder.selected_file.exists() else self.shipped
+        files = self.config.data
+        if gone := [path for path in (*files.train, *files.valid, *files.test) if not path.exists()]:
+            raise InputError(f"{gone[0]} has moved. Name its new place, as in --set data.train=FILE.")
+        splits = read_splits(self.config, self.model.facts.schema)
+        if (
+            folder.state_file.exists()
+            and load_tensors(folder.state_file, "resume")[0]["data"] != splits.fingerprint()
+        ):
+            raise InputError("The data has changed since the run.")
+        self.splits = splits
+        if splits.valid is None:
+            self.left_out.append("The run had no validation lists, so what is drawn from them is left out.")
+
+    @property
+    def metric(self) -> str:
+        return self.config.metrics[0]
+
+    @property
+    def best_epoch(self) -> int:
+        return best_epoch(self.history)
+
+    @property
+    def finished(self) -> bool:
+        return self.config.train.is_over(len(self.history), self.best_epoch)
+
+    def curve(self, key: str) -> np.ndarray:
+        """A logged value over the epochs. Empty if it was not logged."""
+        return np.array([record[key] for record in self.history if key in record], np.float64)
+
+    @cached_property
+    def held_out(self) -> dict[str, Dataset]:
+        """Test first, since it is the fairer."""
+        named = self.splits.named() if self.splits else {}
+        return {part: named[part] for part in ("test", "valid") if part in named}
+
+    @cached_property
+    def scores(self) -> dict[str, np.ndarray]:
+        models = {"valid": self.model, "test": self.shipped}
+        return {part: model.score(data) for part, data in self.held_out.items() if (model := models[part])}
+
+    def measure(self, part: str, scores: np.ndarray | None = None) -> Evaluation:
+        assert self.model is not None
+        return measure(self.model, self.held_out[part], self.scores[part] if scores is None else scores)
+
+    def ndcg_at(self, cutoffs: Sequence[int]) -> Evaluation:
+        assert self.model is not None
+        valid, names = self.held_out["valid"], [f"ndcg@{k}" for k in cutoffs]
+        seen = self.model.propensities(valid)
+        return evaluate(valid, self.scores["valid"], names, self.config.convention, propensities=seen)
+
+    @cached_property
+    def best_feature(self) -> SingleFeature | None:
+        """Chosen on training lists."""
+        found = single_features(lists_to_screen(self.splits.train), self.config) if self.splits else []
+        return next(iter(found), None)
+
+    def untrained(self) -> Scorer:
+        """The random weights that this seed gives, behind the fitted transform."""
+        assert self.model is not None
+        with seeded(self.config.train.seed, 0):
+            scorer = Scorer(self.model.config, self.model.facts)
+        scorer.transform = self.model.transform
+        return scorer
