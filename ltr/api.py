@@ -68,7 +68,7 @@ class Ranker:
     ) -> Self:
         """Rows form lists by `qid`, or by the sizes in `group`.
 
-        One `eval_set`, with its `eval_qid` or `eval_group`, picks the best epoch. Without it, queries are held out.
+        One `eval_set`, with its `eval_qid` or `eval_group`, picks the best epoch. Or queries are held out.
         """
         from ltr.models.checkpoint import load_model
         from ltr.training.position_check import check_identified

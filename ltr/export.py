@@ -123,7 +123,7 @@ def _check(content: bytes, scorer: Scorer) -> float:
         # Past 100, float32 itself is coarser than the tolerance.
         if not (differences <= TOLERANCE * np.maximum(1, np.abs(ours) / 100)).all():
             raise RunError(
-                f"The ONNX model's scores differ from ours by {differences.max():.2g}, so it was not written. "
+                f"The ONNX scores differ from ours by {differences.max():.2g}, so it was not written. "
                 "Score with `ltr predict` or the Python API instead."
             )
         largest = max(largest, float(differences.max()))

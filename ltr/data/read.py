@@ -46,8 +46,8 @@ def _read_rows(files: list[Path], config: DataConfig, wanted: Wanted) -> Rows:
         return read_tables([open_table(file, config, wanted.schema) for file in files], config, wanted)
     if len(letor) < len(files):
         raise InputError(f"{letor[0]}: this is LETOR text, but other files are tables. Give one kind.")
-    settings = _TABLE_SETTINGS if wanted.schema is None and not config.preferences else ()
-    settings = (*settings, *_TRAINING_SETTINGS * wanted.training)
+    chooses_columns = wanted.schema is None and not config.preferences
+    settings = (*_TABLE_SETTINGS * chooses_columns, *_TRAINING_SETTINGS * wanted.training)
     asked = [f"data.{key}" for key in settings if getattr(config, key)] + [*wanted.numbers, *wanted.texts]
     if asked:
         raise InputError(f"{letor[0]}: {asked[0]!r} needs a table's named columns, and this is LETOR text.")

@@ -63,7 +63,8 @@ def _lightgbm(
         weight=train.weights.repeat(train.lengths) if "weight" in train.source.numbers else None,
         position=None if shown is None else shown[train.rows].astype(np.int32),
     )
-    watched, stop = [dataset(valid, reference=learned)], [lightgbm.early_stopping(_PATIENCE, verbose=False)]
+    watched = [dataset(valid, reference=learned)]
+    stop: list[Any] = [lightgbm.early_stopping(_PATIENCE, verbose=False)]
     try:
         models = [lightgbm.train(common | each, learned, rounds, watched, callbacks=stop) for each in grid]
     except lightgbm.basic.LightGBMError as error:

@@ -69,7 +69,7 @@ def read_space(path: Path, config: Config) -> Space:
             space[key] = values if isinstance(values, list) and values else Range.model_validate(values)
         except (ValidationError, TypeError):
             raise InputError(
-                f"{place}: {key} needs a list of choices, or a range like {{low: 0.001, high: 0.1, log: true}}."
+                f"{place}: {key} needs a list of choices, or a range like {{low: 0.01, high: 1, log: true}}."
             ) from None
         found = space[key]
         for value in (found.low, found.high) if isinstance(found, Range) else found:

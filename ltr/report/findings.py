@@ -81,7 +81,9 @@ def _still_improving(run: Run) -> Iterator[Finding]:
         return
     halfway = results[: len(results) // 2].max()
     if results.max() - halfway > max(0.005, _margin(run) / 2):
-        evidence = f"Validation {run.metric} rose from {halfway:.4f} to {results.max():.4f} in the run's second half."
+        evidence = (
+            f"In the second half, validation {run.metric} rose from {halfway:.4f} to {results.max():.4f}."
+        )
         yield Finding("Still improving", evidence, "Raise `train.epochs` or `train.lr`.")
 
 

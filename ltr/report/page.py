@@ -16,6 +16,7 @@ from ltr.report.html import Markup, joined, section, table, tag, with_code
 from ltr.report.importance import Importance
 from ltr.report.run import Run
 
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _PARTS = {"test": "test", "valid": "validation"}
 
 
@@ -36,11 +37,12 @@ def page(runs: Sequence[Run], importance: Importance | None) -> str:
         tag("details", tag("summary", f"All settings of {first.name}"), _config(first)),
         tag("footer", f"Made by ltr {__version__}"),
     ]
+    style = files(__package__).joinpath("page.css").read_text()
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
-        f"{tag('title', 'ltr report: ', first.name)}<style>{files(__package__).joinpath('page.css').read_text()}</style>"
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f"{tag('title', 'ltr report: ', first.name)}<style>{style}</style>"
         f"</head><body>{tag('main', *body)}</body></html>\n"
     )
 
@@ -49,11 +51,11 @@ def _result(run: Run, named: bool) -> Iterator[Markup]:
     model = run.name if named else "The model"
     if not run.held_out:
         if len(logged := run.curve(run.metric)):
-            result = f"{run.metric} {logged[run.best_epoch - 1]:.4f}"
+            best = f"{run.metric} {logged[run.best_epoch - 1]:.4f}"
             yield tag(
                 "p",
                 f"{model} logged ",
-                tag("b", result),
+                tag("b", best),
                 f" on validation in epoch {run.best_epoch}.",
                 kind="lead",
             )

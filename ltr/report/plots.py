@@ -65,7 +65,7 @@ def with_intervals(names: Sequence[str], estimates: Sequence[Estimate], across: 
 
 def distribution(values: np.ndarray, metric: str) -> str:
     axes = _axes(metric)
-    axes.hist(values, 20, (0, values.max(initial=1)), color=color(0), rwidth=0.88)
+    axes.hist(values, 20, range=(0, values.max(initial=1)), color=color(0), rwidth=0.88)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     return _svg(axes)
 

@@ -40,8 +40,14 @@ def _model(config: Config, lists: int) -> dict[str, Any]:
     if "hidden" in config.model.model_fields_set:  # Whoever lays out a network gets that plain network.
         return noise
     if lists < _MANY_LISTS:
-        return noise | {"relative": True, "members": 8, "dropout": 0.2}
-    return noise | {"relative": True, "members": 4, "activation": "silu", "frequencies": [1.0, 2.0]}
+        return noise | {"members": 8, "dropout": 0.2}
+    return noise | {
+        "members": 4,
+        "dropout": 0.1,
+        "relative": True,
+        "activation": "silu",
+        "frequencies": [1.0, 2.0],
+    }
 
 
 def _inherit(own: ModelConfig, inherited: ModelConfig) -> ModelConfig:

@@ -23,7 +23,8 @@ class Pass:
     losses: Tensor | None = None
 
     def describe(self, queries: np.ndarray, cause: str, among: np.ndarray | slice = slice(None)) -> str:
-        return f"Training stopped at step {self.step + 1}, on queries {some(queries[self.lists[among]])}. {cause}"
+        involved = some(queries[self.lists[among]])
+        return f"Training stopped at step {self.step + 1}, on queries {involved}. {cause}"
 
 
 def first_fault(passes: Sequence[Pass], norms: dict[int, Tensor], queries: np.ndarray) -> tuple[float, str]:

@@ -48,7 +48,7 @@ class TrainingSet:
             self._features[rows], self._slots[rows] = features, slots
 
     def _weigh_by_inverse(self, seen: np.ndarray) -> None:
-        """Divide each gain by its propensity. A loss scales a list's gains to 1, so its weight undoes that."""
+        """Divide gains by propensities. A loss scales a list's gains to 1, so its weight undoes that."""
         gains = np.expm1(np.log(2) * self._labels.clip(0, 100).astype(np.float64))
         self._labels = np.log2(1 + gains / seen).astype(np.float32)
         starts = self.data.offsets[:-1]

@@ -165,7 +165,7 @@ def _fraction(text: np.ndarray, at: uint64, value: uint64) -> tuple[uint64, uint
             word |= uint64(text[at + uint64(byte)]) << uint64(8 * byte)
         word ^= _EACH_BYTE * uint64(ZERO)
         above_nine = (word | (word + _EACH_BYTE * uint64(128 - 10))) & (_EACH_BYTE * uint64(128))
-        count = uint64(trailing_zeros(above_nine)) >> uint64(3)
+        count = uint64(trailing_zeros(above_nine)) >> uint64(3)  # type: ignore[call-arg]
         word <<= uint64(64) - count * uint64(8)
         # Neighbours merge into numbers of two digits, then four, then eight.
         word = (word * uint64(10 << 8 | 1) >> uint64(8)) & uint64(0x00FF_00FF_00FF_00FF)

@@ -97,7 +97,7 @@ class _Features:
 def _names_in_header(window: Window) -> dict[int, str]:
     """Comments above the first row such as `# 1: title_bm25`, or `# 1:title 2:body`."""
     end = window.rows["pairs"][0, 0] if len(window.rows) else len(window.text)
-    names = {}
+    names: dict[int, str] = {}
     for line in window.text[:end].tobytes().decode(errors="replace").splitlines():
         if re.match(r"\s*#+\s*(feature\s*|\S+\s+qid\S*\s+)?\d+\s*:\s*[^\W\d]", line, re.IGNORECASE):
             pieces = re.split(r"(?<![\w:])(\d{1,9})\s*:", line)[1:]

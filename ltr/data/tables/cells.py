@@ -1,7 +1,7 @@
 """Turn Arrow columns into numbers, times and text, and name the first cell that is none."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from ltr.data.dataset import TEXT, Coded
 from ltr.data.streaming import PieceFault
 from ltr.errors import some
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 Decimal = Literal["auto", "point", "comma"]
 
 _MISSING = r"(?i)^(|null|na|n/a|nan|none|\\N|#n/a|<na>|nat)$"

@@ -1,5 +1,6 @@
 """Turn the pieces of one table file into the columns that a plan asks for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,8 @@ from ltr.data.tables.plan import Header, Plan
 from ltr.errors import InputError, some
 
 # For each numeric role: which values are allowed, and how to say so.
-_RULES = {
+_Rule = tuple[Callable[[np.ndarray], np.ndarray], str]
+_RULES: dict[str, _Rule] = {
     "label": (lambda values: np.abs(values) < np.finfo(np.float32).max, "a finite label"),
     "weight": (lambda values: np.isfinite(values) & (values >= 0), "a weight of 0 or more"),
     "position": (
@@ -26,7 +28,7 @@ _RULES = {
     "propensity": (lambda values: (values > 0) & np.isfinite(values), "a propensity above 0"),
     "split_time": (np.isfinite, "a time"),
 }
-_ANY_NUMBER = (lambda values: ~np.isnan(values), "a number")
+_ANY_NUMBER: _Rule = (lambda values: ~np.isnan(values), "a number")
 
 
 class MoreToKnow(Exception):

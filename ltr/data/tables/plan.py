@@ -27,7 +27,7 @@ class Header:
             raise InputError(
                 f"{place}: {len(self.names):,} columns are over the limit of {MAX_FEATURES:,}. Drop some."
             )
-        self._by_key = defaultdict(list)
+        self._by_key: dict[str, list[str]] = defaultdict(list)
         for name in self.names:
             if name in self._by_key[name_key(name)]:
                 raise InputError(f"{place}: two columns are called {name!r}. Rename one.")

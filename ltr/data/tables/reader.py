@@ -16,7 +16,9 @@ from ltr.data.paths import format_of
 from ltr.data.streaming import PieceFault, in_parallel
 from ltr.data.tables import cells
 from ltr.data.tables.converter import Block, Converter, MoreToKnow
-from ltr.data.tables.formats import Delimited, JsonLines, Parquet, TableFile
+from ltr.data.tables.delimited import Delimited
+from ltr.data.tables.formats import Parquet, TableFile
+from ltr.data.tables.json_lines import JsonLines
 from ltr.data.tables.names import USUAL_NAMES, name_key
 from ltr.data.tables.plan import Header, Plan, plan_columns
 from ltr.errors import InputError, some
@@ -34,7 +36,7 @@ def open_table(path: Path, config: DataConfig, schema: Schema | None = None) -> 
         raise InputError(f"{path}: there is no such file. Check the path.")
     if kind == "jsonl":
         return JsonLines(path)
-    known = filter(None, [config.query, schema and schema.roles.get("query")])
+    known = filter(None, [config.query, schema.roles.get("query") if schema else None])
     return Delimited(path, set(map(name_key, known)).union(*USUAL_NAMES["query"]))
 
 

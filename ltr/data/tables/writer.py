@@ -11,7 +11,9 @@ import pyarrow.parquet
 
 from ltr.data.paths import TABLE_FORMATS
 from ltr.data.tables import cells
-from ltr.data.tables.formats import Delimited, JsonLines, TableFile
+from ltr.data.tables.delimited import Delimited
+from ltr.data.tables.formats import TableFile
+from ltr.data.tables.json_lines import JsonLines
 from ltr.data.tables.names import KEEP_COLUMN
 from ltr.data.tables.plan import Header
 from ltr.data.write import csv_bytes, separator_of
@@ -37,8 +39,9 @@ def write_table_sample(path: Path, files: Sequence[TableFile], query: str, keep:
                 for table in alike:
                     writer.write_table(table)
             return
-        same_kind = isinstance(files[0], Delimited) and extension(files[0].path) == extension(path)
-        separator = getattr(files[0], "separator") if same_kind else separator_of(path)  # noqa: B009
+        separator = separator_of(path)
+        if isinstance(files[0], Delimited) and extension(files[0].path) == extension(path):
+            separator = files[0].separator
         out.write(csv_bytes([first.column_names], separator))
         for table in alike:
             out.write(csv_bytes(zip(*table.to_pydict().values(), strict=True), separator))

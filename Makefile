@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+
+.PHONY: train test lint test-install docs
+
+train: .venv/base
+	$(BIN)/ltr train --config configs/example.yaml
+
+test: lint
+	$(BIN)/pytest --numprocesses=2 --quiet
+
+lint: .venv/everything
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-install: .venv/everything
+	$(BIN)/python scripts/check_install.py
+
+docs: .venv/base
+	$(BIN)/python scripts/config_reference.py > docs/config.md
+
+.venv/base: pyproject.toml requirements.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(INSTALL) --constraint requirements.txt --editable .
+	touch $@
+
+.venv/everything: .venv/base
+	$(INSTALL) --requirement requirements.txt
+	touch $@

@@ -1,0 +1,3 @@
+loss:
+  name: focal
+  gamma: 2.0

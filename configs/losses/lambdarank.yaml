@@ -1,0 +1,2 @@
+loss:
+  name: lambdarank

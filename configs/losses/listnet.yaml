@@ -1,0 +1,3 @@
+loss:
+  name: listnet
+  label_temperature: 1.0

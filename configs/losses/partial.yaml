@@ -1,0 +1,3 @@
+loss:
+  name: listmle
+  ties: partial

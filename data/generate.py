@@ -1,0 +1,66 @@
+"""Write the generated example data beside this file, or into the folder given."""
+
+import csv
+import sys
+from pathlib import Path
+
+import numpy as np
+
+BRANDS = {"acorn": 0.8, "birch": 0.3, "cedar": 0.0, "dune": -0.4, "elm": -0.7}
+
+
+def write_letor(path: Path, queries: range, random: np.random.Generator) -> None:
+    """Grades 0 to 3 follow five of eight features, whose scales differ as real ones do."""
+    lines = []
+    for query in queries:
+        hidden = random.normal(size=(random.integers(6, 25), 8))
+        a, b, c, d, e = hidden.T[:5]
+        merit = a + 0.7 * b + 0.6 * c * d - 0.4 * e**2 + 0.6 * random.normal(size=len(hidden))
+        hidden[:, 1] = np.exp(2 * b + 6)
+        for doc, (grade, values) in enumerate(zip(np.digitize(merit, [0.2, 1.2, 2.2]), hidden, strict=True)):
+            pairs = " ".join(f"{index}:{value:.3g}" for index, value in enumerate(values, 1))
+            lines.append(f"{grade} qid:{query} {pairs} # d{query}-{doc}\n")
+    path.write_text("".join(lines))
+
+
+def write_shop(path: Path, searches: int, random: np.random.Generator) -> None:
+    """A shop's search log. Each row has a grade, and a click that also depends on its shown position."""
+    rows = []
+    for search in range(1, searches + 1):
+        match, price, stars = random.normal(size=(3, 8))
+        brands, country = random.choice(list(BRANDS), 8), random.choice(["de", "fr", "us"])
+        merit = match - 0.5 * price + 0.5 * stars + [BRANDS[brand] for brand in brands]
+        grades = np.digitize(merit + 0.5 * random.normal(size=8), [0.3, 1.5])
+        old_score = price + random.normal(size=8)
+        for position, at in enumerate(np.argsort(-old_score), 1):
+            rows.append(
+                {
+                    "query_id": f"q{search}",
+                    "item_id": f"item{search}-{at}",
+                    "grade": grades[at],
+                    "click": int(random.random() < (0.1 + 0.45 * grades[at]) / position**0.7),
+                    "position": position,
+                    "old_score": f"{old_score[at]:.2f}",
+                    "day": f"2025-03-{1 + 28 * (search - 1) // searches:02}",
+                    "country": country,
+                    "brand": brands[at],
+                    "match": f"{match[at]:.2f}",
+                    "price": f"{np.exp(3 + price[at]):.2f}",
+                    "stars": "" if random.random() < 0.1 else f"{np.clip(3.5 + 0.6 * stars[at], 1, 5):.1f}",
+                }
+            )
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def main(folder: Path) -> None:
+    random = np.random.default_rng(0)
+    for name, queries in {"train": range(1, 161), "valid": range(161, 221), "test": range(221, 281)}.items():
+        write_letor(folder / f"{name}.txt", queries, random)
+    write_shop(folder / "shop.csv", 400, random)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent)

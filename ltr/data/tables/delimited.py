@@ -1,0 +1,133 @@
+"""CSV and its kin, whatever the separator."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.json
+import pyarrow.parquet
+
+from ltr.data.streaming import PieceFault, check_line_length
+from ltr.data.tables.formats import SAMPLE_ROWS, TextFile
+from ltr.data.tables.names import name_key
+from ltr.errors import InputError
+
+_SEPARATORS = ",;\t|"
+
+
+class Delimited(TextFile):
+    def __init__(self, path: Path, query_names: Collection[str]) -> None:
+        super().__init__(path)
+        self._first = self._head()
+        lines = self._first[: 1 << 20].splitlines(keepends=True)[:50]
+        # The header is the fullest of the first lines that name a query column, whatever stands above it.
+        readings = [
+            (place, mark, _cells(line, mark)) for place, line in enumerate(lines) for mark in _SEPARATORS
+        ]
+        headers = [found for found in readings if any(name_key(cell) in query_names for cell in found[2])]
+        line, self.separator, self.names = max(
+            headers or readings[:4], key=lambda found: sum(map(bool, found[2]))
+        )
+        if b"\xef\xbf\xbd" not in lines[line] and "\ufffd" in "".join(self.names):
+            raise InputError(f"{path}:{line + 1}: this is not UTF-8 text. Save it as UTF-8.")
+        self.names = [name or f"Unnamed: {column}" for column, name in enumerate(self.names)]
+        self._header_lines, self._header_bytes = line + 1, sum(map(len, lines[: line + 1]))
+
+    def pieces(self, names: Collection[str]) -> Iterator[tuple[np.ndarray, float]]:
+        held: list[np.ndarray] = []
+        skip, quotes, shares = self._header_bytes, 0, 0.0
+        for window, share in self._windows():
+            held.append(window[skip:])
+            skip, shares = max(skip - len(window), 0), shares + share
+            quotes += int(np.count_nonzero(held[-1] == ord('"')))
+            if quotes % 2 == 0:  # Otherwise the window may end inside a quoted cell.
+                yield held[0] if len(held) == 1 else np.concatenate(held), shares
+                held, shares = [], 0.0
+        if held:
+            yield np.concatenate(held), shares
+
+    def parse(self, piece: np.ndarray, names: Collection[str], numeric: Collection[str] = ()) -> pa.Table:
+        check_line_length(piece)
+        try:
+            return self._arrow(
+                piece, {name: pa.float64() if name in numeric else pa.string() for name in names}
+            )
+        except pa.ArrowInvalid:
+            return self._parse_with_care(piece.tobytes(), names)
+
+    def _parse_with_care(self, piece: bytes, names: Collection[str]) -> pa.Table:
+        """Everything as text, and the place of a row that does not fit."""
+        misfits: list[Any] = []
+
+        def on_misfit(row: Any) -> str:
+            misfits.append(row)
+            return "error" if row.text.strip(self.separator + " \t") else "skip"
+
+        try:
+            piece.decode()
+            return self._arrow(piece + b"\n", dict.fromkeys(names, pa.string()), on_misfit)
+        except UnicodeDecodeError as error:
+            rows = sum(1 for _ in self._rows(io.StringIO(piece[: error.start].decode() + "?", newline=None)))
+            raise PieceFault(rows - 1, "this is not UTF-8 text. Save the file as UTF-8.") from None
+        except pa.ArrowInvalid as error:
+            if not misfits:
+                raise PieceFault(
+                    0, f"the rows from here cannot be read ({error}). Check the quotes."
+                ) from None
+            raise PieceFault(
+                misfits[-1].number - len(misfits),
+                f"the row has {misfits[-1].actual_columns} cells, but the header has {len(self.names)}. "
+                f"Mend it, and put quotes round any text that holds {self.separator!r}.",
+            ) from None
+
+    def _arrow(self, piece: np.ndarray | bytes, types: dict[str, Any], on_misfit: Any = None) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(piece),
+            pyarrow.csv.ReadOptions(
+                column_names=self.names, use_threads=False, block_size=min(len(piece) + 1, 1 << 30)
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator, newlines_in_values=True, invalid_row_handler=on_misfit
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=types, include_columns=list(types), null_values=["", "NULL", "NA"]
+            ),
+        )
+
+    def _rows(self, lines: Iterator[str]) -> Iterator[int]:
+        """The first line of each row that `parse` counts."""
+        reader, line = csv.reader((text[:100_000] for text in lines), delimiter=self.separator), 1
+        try:
+            for cells in reader:
+                if len(cells) == len(self.names) or "".join(cells).strip():
+                    yield line
+                line = reader.line_num + 1
+        except csv.Error:
+            yield line
+
+    def place(self, row: int) -> str:
+        lines = self._rows(islice(self._lines(), self._header_lines, None))
+        return f"{self.path}:{self._header_lines + next(islice(lines, row, None), row + 1)}"
+
+    def sample(self) -> pa.Table:
+        body = self._first[self._header_bytes :]
+        end = body.find(b"\n", 1 << 18) + 1
+        whole = end and body.count(b'"', 0, end) % 2 == 0
+        piece = np.frombuffer(body[:end], np.uint8) if whole else next(self.pieces(self.names))[0]
+        return self.parse(piece, self.names)[:SAMPLE_ROWS]
+
+
+def _cells(line: bytes, separator: str) -> list[str]:
+    try:
+        cells = next(
+            csv.reader([line.decode(errors="replace")], delimiter=separator, skipinitialspace=True), []
+        )
+    except csv.Error:
+        return []
+    return [cell.strip() for cell in cells]
