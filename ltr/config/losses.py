@@ -84,9 +84,9 @@ class ListNet(_TopOne):
 class Focal(_TopOne):
     name: Literal["focal"]
     gamma: NonNegativeFloat = 2.0
-    """The power of the focusing factor. 0 gives ListNet."""
+    """The power of `1 - P`. 0 gives ListNet."""
     weighting: Literal["confidence", "gap"] = "confidence"
-    """The factor: `1 - P`, or the distance of `P` from its target."""
+    """The factor: `(1 - P)^gamma`, or the distance of `P` from its target, which takes no power."""
 
 
 class _Summed(Loss):

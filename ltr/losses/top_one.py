@@ -48,7 +48,7 @@ def focal(
     keep: Tensor | None = None,
     reduction: Reduction = "mean",
 ) -> Tensor:
-    """`-sum_i t_i (1 - P_i)^gamma log P_i`, or with `|t_i - P_i|` as the factor when weighting by gap.
+    """`-sum_i t_i (1 - P_i)^gamma log P_i`. Weighting by gap puts `|t_i - P_i|` in the power's place.
 
     >>> focal(torch.tensor([[2, -1, 0.5, 0]]), torch.tensor([[1, 3, 0, 2]]))
     tensor(2.5004)
@@ -57,12 +57,11 @@ def focal(
     lists = Lists.of(scores, labels, mask, keep)
     targets, log_p = target_distribution(lists, target, label_temperature, smoothing), log_top_one(lists)
     if weighting == "gap":
-        factor = (targets / lists.counts.clamp(min=1) - log_p.exp()).abs()
-    else:
-        factor = -log_p.expm1()
-    # Below gamma = 1 the power has no finite derivative at 0.
-    positive = factor > torch.finfo(factor.dtype).tiny
-    focus = factor.where(positive, 1).pow(gamma).where(positive, float(gamma == 0))
+        focus = (targets / lists.counts.clamp(min=1) - log_p.exp()).abs()
+    else:  # Below gamma = 1 the power has no finite derivative at 0.
+        doubt = -log_p.expm1()
+        positive = doubt > torch.finfo(doubt.dtype).tiny
+        focus = doubt.where(positive, 1).pow(gamma).where(positive, float(gamma == 0))
     return reduce(_weighed(-targets * focus * log_p, lists, target), reduction)
 
 

@@ -26,6 +26,7 @@ def wassrank(
     relevant document and another. Within a grade it costs `same_grade`. The value is the cost of the plan
     after `iterations` of Sinkhorn's method, whose entropy term has the weight `regularization`.
 
+    >>> import torch
     >>> wassrank(torch.tensor([[2, -1, 0.5, 0]]), torch.tensor([[1, 3, 0, 2]]))
     tensor(0.7067)
     """

@@ -48,7 +48,7 @@ def random_number(random):
     value = random.normal() * 10.0 ** random.integers(-8, 9)
     low = np.float32(value)
     halfway = (float(low) + float(np.nextafter(low, np.float32(np.inf)))) / 2
-    forms = [f"{value:.6f}", f"{value:.0f}", repr(value), f"{value:E}", f"{halfway:.25e}", f"{halfway:.17g}"]
+    forms = [f"{value:.6f}", f"{value:.0f}", str(value), f"{value:E}", f"{halfway:.25e}", f"{halfway:.17g}"]
     return random.choice([*forms, f"{value:+.1f}e{random.integers(-60, 60)}", "0", "1", "NULL", "-inf"])
 
 
@@ -98,7 +98,8 @@ def test_damaged_text_gives_the_same_values_or_a_clean_error():
 
 def test_nothing_is_read_out_of_bounds(tmp_path):
     checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": str(ROOT)}
-    code = f"from tests.data.test_letor_fuzz import *; {test_damaged_text_gives_the_same_values_or_a_clean_error.__name__}()"
+    fuzz = test_damaged_text_gives_the_same_values_or_a_clean_error.__name__
+    code = f"from tests.data.test_letor_fuzz import {fuzz}; {fuzz}()"
     done = subprocess.run(
         [sys.executable, "-c", code], env=os.environ | checked, capture_output=True, text=True
     )

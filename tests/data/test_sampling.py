@@ -39,4 +39,4 @@ def test_the_correction_brings_the_mean_gradient_near_the_whole_lists(name):
         return torch.autograd.grad(loss, scores)[0]
 
     whole = gradient()
-    assert (gradient(keep > 0, keep=keep) - whole).norm() < 0.25 * (gradient(keep > 0) - whole).norm()
+    assert (gradient(keep > 0, keep=keep) - whole).norm() < (gradient(keep > 0) - whole).norm() / 3

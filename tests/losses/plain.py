@@ -31,7 +31,7 @@ def focal(s, y, gamma=2, weighting="confidence", target="softmax", label_tempera
     total = 0
     for each, p in zip(masses, softmax(s), strict=True):
         t = (1 - smoothing) * each / sum(masses) + smoothing / len(s)
-        total -= t * (abs(t - p) if weighting == "gap" else 1 - p) ** gamma * log(p)
+        total -= t * (abs(t - p) if weighting == "gap" else (1 - p) ** gamma) * log(p)
     return total * (sum(shares(y)) if target == "ndcg" else 1)
 
 

@@ -1,0 +1,44 @@
+"""LTR_DATA names a folder that holds mq2008/, mslr/ and movies/ in parts S1 to S5, and hotels/clicks.csv.gz."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from ltr.config.losses import LOSSES
+from ltr.metrics import evaluate
+from ltr.training.validation import measure
+from tests.examples import read, trainer
+
+
+def test_mslr_values_are_pythons(real_data):
+    path = real_data / "mslr" / "S1.txt.gz"
+    rows = [line.split()[2:] for line in gzip.decompress(path.read_bytes()).splitlines()]
+    expected = np.float32([[float(pair.split(b":")[1]) for pair in row] for row in rows])
+    np.testing.assert_array_equal(read(path).source.features, expected)
+
+
+def test_mq2008_gives_the_known_floors_and_ceilings(real_data):
+    data = read(real_data / "mq2008")
+    assert evaluate(data, np.zeros(len(data.rows))).means["ndcg@10"] == pytest.approx(0.4667, abs=5e-5)
+    perfect = evaluate(data, data.labels, ["ndcg@5", "ndcg@10"], "letor").means
+    assert list(perfect.values()) == pytest.approx([0.7194, 0.3737], abs=5e-5)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_every_loss_learns_mq2008(real_data, loss):
+    train, valid = (read(real_data / "mq2008" / f"S{part}.txt.gz") for part in (1, 4))
+    assert measure(trainer(f"loss={loss}", train=train).fit(), valid).means["ndcg@10"] > 0.62
+
+
+def test_movies_needs_no_config(ltr, real_data):
+    outcome = ltr("train", "--data", real_data / "movies" / "S1.parquet", "--json", set=["train.epochs=1"])
+    assert outcome.json["valid"]["metrics"]["ndcg@10"] > 0.8 and "'query' (free text)" in outcome.err
+
+
+def test_hotels_is_refused_until_its_leak_is_named(ltr, real_data):
+    arguments = "train", "--data", real_data / "hotels" / "clicks.csv.gz", "--set=train.epochs=2"
+    assert "'gross_bookings_usd' is filled only on relevant rows" in ltr(*arguments, code=2).err
+    named = ["data.position=position", "data.ignore=[gross_bookings_usd, booking_bool]"]
+    curve = ltr(*arguments, "--json", set=named).json["examination"]
+    assert curve["1"] > 2 * curve["12"]

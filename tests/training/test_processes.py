@@ -1,0 +1,60 @@
+"""Two gloo processes on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+from ltr.models.checkpoint import load_model
+from tests.examples import QUICK, TRAIN, VALID, log_of
+
+# The last update holds one list, so the second process has none.
+SETTINGS = [*QUICK, "model.noise=0", "train.batch_size=13", "train.accumulate=2", "train.lr=0.003"]
+SETTINGS += ["train.epochs=20", "train.patience=null", "train.device=cpu"]
+ARGUMENTS = ["train", f"--data={TRAIN}", f"--valid={VALID}", *(f"--set={setting}" for setting in SETTINGS)]
+
+
+def torchrun(*more):
+    launch = [
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    ]
+    return subprocess.Popen(
+        [sys.executable, "-m", "torch.distributed.run", *launch, "-m", "ltr", *ARGUMENTS, "--out=two", *more],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def children_of(process):
+    listed = (path.read_text().split() for path in Path(f"/proc/{process.pid}/task").glob("*/children"))
+    return [int(pid) for pids in listed for pid in pids]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the workers through /proc")
+def test_a_killed_worker_ends_the_job_which_resumes_to_one_processs_result(ltr):
+    with torchrun() as job:
+        while not Path("two/metrics.jsonl").exists() and job.poll() is None:
+            time.sleep(0.005)
+        os.kill(max(children_of(job)), signal.SIGKILL)
+        job.communicate(timeout=120)
+    assert job.returncode and len(log_of("two")) < 20
+    with torchrun("--resume", "--json") as job:
+        out, err = job.communicate(timeout=120)
+    assert job.returncode == 0, err
+    assert out.count("best_epoch") == err.count("Resuming after") == 1
+
+    assert "3 training lists hold no order" in ltr(*ARGUMENTS, "--out=one").err
+    for alone, together in zip(log_of("one"), log_of("two"), strict=True):
+        assert together == pytest.approx(alone, rel=2e-3)
+    one, two = (load_model(Path(name)).network.head for name in ("one", "two"))
+    torch.testing.assert_close(one, two, atol=1e-3, rtol=0)
