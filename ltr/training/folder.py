@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ltr.config import Config, dump_config, load_config
-from ltr.config.loading import differences
+from ltr.config.loading import differences, with_absolute_paths
 from ltr.errors import InputError, RunError
 from ltr.files import PARTIAL, read_text, write_bytes
 
@@ -98,7 +98,7 @@ class RunFolder:
         """Record the config, or when resuming check that it is the one on record."""
         if not self.config_file.exists():
             write_bytes(self.config_file, dump_config(config).encode())
-        elif changed := differences(load_config(self.config_file), config):
+        elif changed := differences(with_absolute_paths(load_config(self.config_file)), config):
             key, (old, new) = next(iter(changed.items()))
             raise InputError(
                 f"{self.config_file}: the run has {key} = {old}, not {new}. "

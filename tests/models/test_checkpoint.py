@@ -36,7 +36,7 @@ def test_a_stored_run_of_format_1_resumes_and_reports(ltr):
             lambda whole: whole.replace(b'format\\": 1', b'format\\": 9'),
             "format 9, and this ltr reads up to 1",
         ),
-        (lambda whole: whole.replace(b"[16]", b"[17]"), "do not fit together"),
+        (lambda whole: whole.replace(b'hidden\\": [16]', b'hidden\\": [17]'), "do not fit together"),
     ],
 )
 def test_a_bad_file_is_explained(ltr, run, damage, message):

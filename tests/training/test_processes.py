@@ -14,8 +14,8 @@ from ltr.models.checkpoint import load_model
 from tests.examples import QUICK, TRAIN, VALID, log_of
 
 # The last update holds one list, so the second process has none.
-SETTINGS = [*QUICK, "model.noise=0", "train.batch_size=13", "train.accumulate=2", "train.lr=0.003"]
-SETTINGS += ["train.epochs=20", "train.patience=null", "train.device=cpu"]
+SETTINGS = [*QUICK, "model.noise=0", "train.batch_size=31", "train.accumulate=5", "train.lr=0.003"]
+SETTINGS += ["train.epochs=40", "train.patience=null", "train.device=cpu"]
 ARGUMENTS = ["train", f"--data={TRAIN}", f"--valid={VALID}", *(f"--set={setting}" for setting in SETTINGS)]
 
 
@@ -47,13 +47,13 @@ def test_a_killed_worker_ends_the_job_which_resumes_to_one_processs_result(ltr):
             time.sleep(0.005)
         os.kill(max(children_of(job)), signal.SIGKILL)
         job.communicate(timeout=120)
-    assert job.returncode and len(log_of("two")) < 20
+    assert job.returncode and len(log_of("two")) < 40
     with torchrun("--resume", "--json") as job:
         out, err = job.communicate(timeout=120)
     assert job.returncode == 0, err
     assert out.count("best_epoch") == err.count("Resuming after") == 1
 
-    assert "3 training lists hold no order" in ltr(*ARGUMENTS, "--out=one").err
+    assert "4 training lists hold no order" in ltr(*ARGUMENTS, "--out=one").err
     for alone, together in zip(log_of("one"), log_of("two"), strict=True):
         assert together == pytest.approx(alone, rel=2e-3)
     one, two = (load_model(Path(name)).network.head for name in ("one", "two"))

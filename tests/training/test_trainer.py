@@ -44,10 +44,10 @@ def test_accumulation_gives_the_large_batch_with_its_short_last_one(loss):
 
 
 def test_how_a_batch_is_cut_and_padded_changes_nothing(monkeypatch):
-    whole = gradients("model.relative=true")
+    whole = gradients("model.type=attention")
     monkeypatch.setattr(batching, "MAX_PASS_ROWS", 100)
     monkeypatch.setattr(batching, "_WORTH_A_GROUP", 5)
-    torch.testing.assert_close(gradients("model.relative=true"), whole)
+    torch.testing.assert_close(gradients("model.type=attention"), whole)
 
 
 def test_one_huge_list_does_not_widen_the_others():

@@ -1,0 +1,1 @@
+model: {dropout: 0}
