@@ -5,17 +5,22 @@ from pathlib import Path
 
 from scripts.bench.workload import Workload
 
-SUITES = ("reading", "training", "memory")
+SUITES = ["reading", "tables", "training", "losses", "metrics", "memory", "out_of_core", "commands"]
+SUITES += ["serving", "trees", "gpu"]
 
 parser = argparse.ArgumentParser(prog="python -m scripts.bench", description="Time ltr beside its peers.")
 parser.add_argument("suites", nargs="+", choices=SUITES)
 parser.add_argument("--mslr", type=Path, default=Path("data/mslr"), help="folder of the 10,000 MSLR rows")
 parser.add_argument("--allrank", type=Path, default=Path(".venv-allrank/bin/python"), help="allRank's Python")
 parser.add_argument("--work", type=Path, help="keep the generated files here, to use them again")
+parser.add_argument("--table", type=Path, help="a real table in five parts, for serving and trees")
+parser.add_argument("--ignore", default="", help="columns of that table that trees leaves out")
 options = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as scratch:
-    workload = Workload(options.mslr, options.work or Path(scratch), options.allrank)
+    workload = Workload(
+        options.mslr, options.work or Path(scratch), options.allrank, options.table, options.ignore
+    )
     for suite in options.suites:
         print(f"\n## {suite}\n")
         importlib.import_module(f"scripts.bench.{suite}").run(workload)

@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +19,9 @@ def run(workload: Workload) -> None:
     header("job", "ltr, s", "allRank, s", "ratio")
     for dropout in (0.0, 0.1):
         settings = [*SAME_NETWORK, f"model.dropout={dropout}"]
-        script = Path(__file__).with_name("allrank_peer.py")
-        peer = process(workload.allrank_python, script, workload.folder, dropout)
+        peer, peer_pass = allrank(workload.train, workload, dropout)
         ours = statistics.median(ltr_train(*files, settings=settings).seconds for _ in range(3))
-        row(f"ten epochs, whole process, dropout {dropout}", ours, peer.seconds, peer.seconds / ours)
-        peer_pass = statistics.median(json.loads(peer.stdout.splitlines()[-1]))
+        row(f"ten epochs, whole process, dropout {dropout}", ours, peer, peer / ours)
         for precision in ("bf16", "fp32"):
             ours = training_pass(workload.train, [*settings, f"train.precision={precision}"])
             row(f"one training pass, {precision}, dropout {dropout}", ours, peer_pass, peer_pass / ours)
@@ -32,3 +31,14 @@ def training_pass(path: Path, settings: list[str], repeats: int = 7) -> float:
     trainer = Trainer(load_config(None, settings), read_dataset([path]), None)
     random = np.random.default_rng(0)
     return medians(lambda: trainer.train_epoch(1, random), repeats=repeats)[0]
+
+
+def allrank(train: Path, workload: Workload, dropout: float, workers: int = 0) -> tuple[float, float]:
+    """The seconds of the whole process, and of its median training pass."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "train.txt").symlink_to(train.resolve())
+        Path(folder, "vali.txt").symlink_to(workload.valid.resolve())
+        done = process(
+            workload.allrank_python, Path(__file__).with_name("allrank_peer.py"), folder, dropout, workers
+        )
+    return done.seconds, statistics.median(json.loads(done.stdout.splitlines()[-1]))

@@ -1,7 +1,11 @@
 """The data that is timed: 10,000 MSLR rows, repeated under new query ids."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from ltr.files import reading, writing
 
@@ -25,33 +29,69 @@ class Workload:
     mslr: Path
     folder: Path
     allrank_python: Path
+    real_table: Path | None
+    ignore: str
+
+    @property
+    def small(self) -> Path:
+        return self.copies("small.txt", range(1))
 
     @property
     def train(self) -> Path:
-        return self._copies("train.txt", range(24))
+        return self.copies("train.txt", range(24))
 
     @property
     def valid(self) -> Path:
-        return self._copies("vali.txt", range(1000, 1008))
+        return self.copies("vali.txt", range(1000, 1008))
 
     @property
     def large(self) -> Path:
-        return self._copies("large.txt", range(240))
+        return self.copies("large.txt", range(240))
 
     @property
     def one_long_list(self) -> Path:
         """The training file, with its first 100,000 rows in one list."""
-        return self._copies("one-long-list.txt", range(24), merged=10)
+        return self.copies("one-long-list.txt", range(24), lambda row, query: query * (row >= 100_000))
 
-    def _copies(self, name: str, copies: range, merged: int = 0) -> Path:
+    def lists_of(self, length: int) -> Path:
+        return self.copies(f"lists-of-{length}.txt", range(24), lambda row, query: row // length)
+
+    @property
+    def wide(self) -> Path:
+        return self.copies("wide.txt", range(5), features=700)
+
+    def copies(
+        self, name: str, copies: range, regroup: Callable[[int, int], int] | None = None, features: int = 136
+    ) -> Path:
         path = self.folder / name
         if not path.exists():
-            rows = [line.split(b" ", 2) for line in self._lines()]
+            rows = [_widened(line, features) for line in self._lines()]
             with writing(path) as file:
                 for copy in copies:
-                    for label, query, pairs in rows:
-                        number = 0 if copy < merged else copy * 100_000 + int(query[4:])
-                        file.write(b"%s qid:%d %s" % (label, number, pairs))
+                    for row, (label, query, pairs) in enumerate(rows, copy * len(rows)):
+                        number = copy * 100_000 + query
+                        file.write(
+                            b"%s qid:%d %s" % (label, regroup(row, number) if regroup else number, pairs)
+                        )
+        return path
+
+    def table(self, rows: int, form: str) -> Path:
+        """Generated: ids, a grade, 24 numeric columns and 2 categorical."""
+        path = self.folder / f"table-{rows}.{form}"
+        if not path.exists():
+            random = np.random.default_rng(0)
+            columns = {"query_id": np.arange(rows) // 24, "doc_id": random.integers(10_000, size=rows)}
+            columns["grade"] = random.integers(3, size=rows)
+            columns |= {f"count{at}": random.poisson(3**at, rows) for at in range(8)}
+            columns |= {f"score{at}": random.lognormal(size=rows).round(4) for at in range(16)}
+            for size in (20, 3000):
+                columns[f"kind{size}"] = random.choice([f"value {at}" for at in range(size)], rows)
+            frame = pd.DataFrame(columns)
+            with writing(path) as file:
+                if form == "jsonl":
+                    frame.to_json(file, orient="records", lines=True)
+                else:
+                    getattr(frame, f"to_{form}")(file, index=False)
         return path
 
     def _lines(self) -> list[bytes]:
@@ -62,3 +102,12 @@ class Workload:
         if not lines:
             raise SystemExit(f"{self.mslr} holds no data. Run scripts/get_mslr_sample.py first.")
         return lines
+
+
+def _widened(line: bytes, features: int) -> tuple[bytes, int, bytes]:
+    """The label, the query and the pairs, whose values repeat up to so many features."""
+    label, query, pairs = line.split(b" ", 2)
+    values = [pair.partition(b":")[2] for pair in pairs.split()]
+    if features != len(values):
+        pairs = b" ".join(b"%d:%s" % (at + 1, values[at % len(values)]) for at in range(features)) + b"\n"
+    return label, int(query[4:]), pairs

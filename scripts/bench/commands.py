@@ -1,0 +1,53 @@
+"""Every command as a whole process, on data of several sizes and shapes. Trainings last one epoch."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from scripts.bench.timing import Finished, header, ltr, process, row
+from scripts.bench.workload import Workload
+
+COMMANDS = {
+    "train": "train --data={data} --out={work}/run --set=train.epochs=1",
+    "predict": "predict --data={data} --checkpoint={work}/run --out={work}/scores.txt",
+    "eval --checkpoint": "eval --data={data} --checkpoint={work}/run",
+    "eval --scores": "eval --data={data} --scores={work}/scores.txt",
+    "sample": "sample --data={data} --out={work}/sample.txt --max-docs=20",
+    "inspect": "inspect --data={data}",
+    "compare, 2 folds": "compare --data={data} --out={work}/compare --folds=2 --set=train.epochs=1",
+    "tune, 2 trials": "tune --data={data} --out={work}/tune --trials=2 --set=train.epochs=1",
+    "report": "report --run={work}/run --out={work}/report.html",
+    "export": "export --checkpoint={work}/run --out={work}/model.onnx",
+}
+API = """
+import sys, pathlib, ltr, ltr.data.read
+source = ltr.data.read.read_dataset([pathlib.Path(sys.argv[1])]).source
+X, y, qid = source.features, source.labels, source.queries.codes
+ltr.Ranker(train={"epochs": 1}).fit(X, y, qid=qid).predict(X, qid=qid)
+"""
+FLOOR = "import sys, torch, xgboost; xgboost.DMatrix(sys.argv[1] + '?format=libsvm')"
+
+
+def column(data: Path) -> dict[str, Finished]:
+    with tempfile.TemporaryDirectory() as work:
+        done = {
+            name: ltr(*(word.format(data=data, work=work) for word in line.split()))
+            for name, line in COMMANDS.items()
+        }
+    scripts = {"API: fit and predict": API, "floor: import torch, and XGBoost's read": FLOOR}
+    return done | {name: process(sys.executable, "-c", code, data) for name, code in scripts.items()}
+
+
+def run(workload: Workload) -> None:
+    inputs = {
+        "10,000 rows": workload.small,
+        "240,000": workload.train,
+        "2,400,000": workload.large,
+        "240,000 in lists of 5": workload.lists_of(5),
+        "in lists of 5,000": workload.lists_of(5000),
+        "50,000 of 700 features": workload.wide,
+    }
+    columns = [column(path) for path in inputs.values()]
+    header("s / peak GB", *inputs)
+    for name in columns[0]:
+        row(name, *(f"{each[name].seconds:.1f} / {each[name].peak_gb:.2f}" for each in columns))

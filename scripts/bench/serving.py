@@ -1,0 +1,84 @@
+"""Scoring with the default model, beside a LightGBM ranker of 500 trees with 255 leaves."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+import onnxruntime
+import pandas as pd
+import torch
+
+from ltr import Ranker
+from ltr.cli import app
+from ltr.data.read import read_dataset
+from scripts.bench.timing import header, ltr, medians, row
+from scripts.bench.workload import Workload
+
+ROWS = 100_000
+
+
+def run(workload: Workload) -> None:
+    header("model", "through", "rows a second", "times LightGBM's", "100 documents: median, ms", "99th, ms")
+    for data in filter(None, (workload.mslr, workload.real_table)):
+        with tempfile.TemporaryDirectory() as scratch:
+            _measure(data, workload.valid if data == workload.mslr else data, Path(scratch))
+
+
+def _measure(trained_on: Path, scored: Path, scratch: Path) -> None:
+    ltr("train", "--data", trained_on, "--out", scratch / "run")
+    ltr("export", "--checkpoint", scratch / "run", "--out", scratch / "model.onnx")
+    ranker, whole = Ranker.load(scratch / "run"), read_dataset([scored])
+    data = whole.at_most(ROWS).copied()
+    schema, numbers, queries = data.source.schema, data.source.features, data.source.queries.codes
+    inputs, table = {"features": numbers}, numbers
+    if schema.categorical:
+        texts = np.array([column.values[column.codes] for column in data.source.categories], object).T
+        inputs["categories"] = np.ascontiguousarray(texts)
+        table = pd.DataFrame(numbers, columns=schema.features).join(
+            pd.DataFrame(texts, columns=schema.categorical)
+        )
+    settings = {"objective": "lambdarank", "num_leaves": 255, "min_data_in_leaf": 5, "verbose": -1}
+    trees = lightgbm.train(settings, lightgbm.Dataset(numbers, data.labels, group=data.lengths), 500)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(scratch / "model.onnx", options)
+
+    def onnx(start: int, end: int) -> object:
+        return session.run(None, {name: values[start:end] for name, values in inputs.items()})
+
+    predict = [
+        "predict",
+        f"--checkpoint={scratch}/run",
+        f"--data={scored}",
+        f"--out={scratch}/a.txt",
+        "--overwrite",
+    ]
+    few = table[:100]
+    ways: dict[str, tuple[Callable[[], object], Callable[[], object] | None]] = {
+        "LightGBM": (lambda: trees.predict(numbers), lambda: trees.predict(numbers[:100], num_threads=1)),
+        "`ltr predict`, with its files": (lambda: app(predict, standalone_mode=False), None),
+        "the API": (lambda: ranker.predict(table, qid=queries), lambda: ranker.predict(few, qid=0)),
+        "ONNX, a call a list, one thread": (
+            lambda: list(map(onnx, data.offsets, data.offsets[1:])),
+            lambda: onnx(0, 100),
+        ),
+    }
+    seconds = medians(*(bulk for bulk, _ in ways.values()), repeats=3)
+    for (name, (_, one_list)), taken in zip(ways.items(), seconds, strict=True):
+        rate = len((data if one_list else whole).rows) / taken
+        tails = _latency(one_list) if one_list else ("", "")
+        row(trained_on.name, name, f"{round(rate, -3):,.0f}", rate / (len(data.rows) / seconds[0]), *tails)
+
+
+def _latency(job: Callable[[], object]) -> list[float]:
+    threads, times = torch.get_num_threads(), []
+    torch.set_num_threads(1)
+    for _ in range(1100):
+        started = time.perf_counter()
+        job()
+        times.append(1000 * (time.perf_counter() - started))
+    torch.set_num_threads(threads)
+    return list(np.percentile(times[100:], [50, 99]))

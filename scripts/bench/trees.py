@@ -1,0 +1,40 @@
+"""Time to the tree rankers' test NDCG@10, over five folds of a real table that is already in memory."""
+
+import time
+from collections import defaultdict
+
+import numpy as np
+
+from ltr.config import load_config
+from ltr.data.splits import Splits
+from ltr.experiments.baselines import BASELINES
+from ltr.experiments.folds import read_folds
+from ltr.metrics import evaluate
+from ltr.training.trainer import Trainer
+from scripts.bench.timing import header, row
+from scripts.bench.workload import Workload
+
+ENTRIES = ["lightgbm", "lightgbm-tuned", "train.epochs=1", "train.epochs=2", "train.epochs=3", "train={}"]
+
+
+def scores_of(entry: str, fold: Splits) -> np.ndarray:
+    assert fold.test is not None
+    if entry in BASELINES:
+        return BASELINES[entry](fold, load_config(), 0)
+    return Trainer(load_config(None, [entry]), fold.train, fold.valid).fit().score(fold.test)
+
+
+def run(workload: Workload) -> None:
+    results, seconds = defaultdict(list), defaultdict(list)
+    config = load_config(None, [f"data.train={workload.real_table}", f"data.ignore=[{workload.ignore}]"])
+    for fold in read_folds(config, 5):
+        assert fold.test is not None
+        for entry in ENTRIES:
+            started = time.perf_counter()
+            scores = scores_of(entry, fold)
+            seconds[entry].append(time.perf_counter() - started)
+            results[entry].append(evaluate(fold.test, scores).per_query["ndcg@10"])
+    header("ranker", "NDCG@10", "median s a fold")
+    for entry in ENTRIES:
+        name = entry if entry in BASELINES else f"ltr, `{entry}`".replace("`train={}`", "default")
+        row(name, f"{np.nanmean(np.concatenate(results[entry])):.4f}", float(np.median(seconds[entry])))

@@ -1,0 +1,93 @@
+"""Simulate biased clicks over judged LETOR parts S1 to S5, and measure true NDCG@10 on five folds.
+
+A poor ranker, one middling feature with noise, orders each showing. Users look at position p with a chance
+of 1 / p, and click what they look at with a chance from 0.05 for grade 0 to 1 for the top grade.
+"""
+
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+import pandas as pd
+
+from ltr import Ranker
+from ltr.config import Config
+from ltr.data.dataset import Dataset
+from ltr.data.read import read_dataset
+from ltr.experiments.folds import folds_of
+from ltr.metrics import evaluate, ranks
+from ltr.metrics.statistics import Estimate
+from ltr.report.floors import SingleFeature, single_features
+
+SHOWINGS, NOISE = 10, 0.25
+
+
+def features_of(data: Dataset) -> pd.DataFrame:
+    return pd.DataFrame(data.source.features[data.rows], columns=list(data.source.schema.features))
+
+
+def click_log(judged: Dataset, logger: SingleFeature, random: np.random.Generator) -> pd.DataFrame:
+    shown = judged.select(np.tile(np.arange(len(judged)), SHOWINGS))
+    scores = pd.Series(logger.scores(shown)).rank(pct=True).to_numpy() + NOISE * random.normal(
+        size=len(shown.rows)
+    )
+    position = ranks(scores, shown.offsets)
+    attraction = 0.05 + 0.95 * (2**shown.labels - 1) / (2 ** judged.labels.max() - 1)
+    liked = random.random(len(position)) < attraction
+    return features_of(shown).assign(
+        qid=np.arange(len(shown)).repeat(shown.lengths),
+        position=position,
+        propensity=1 / position,
+        liked=liked,
+        click=liked & (random.random(len(position)) < 1 / position),
+    )
+
+
+def neural(train: pd.DataFrame, valid: pd.DataFrame, test: Dataset, label: str, **roles: str) -> np.ndarray:
+    ranker = Ranker(data={"features": list(test.source.schema.features), **roles})
+    ranker.fit(train, label, qid="qid", eval_set=[(valid, label)], eval_qid=["qid"])
+    return ranker.predict(features_of(test), qid=test.queries.repeat(test.lengths))
+
+
+def trees(train: pd.DataFrame, valid: pd.DataFrame, test: Dataset, corrected: bool) -> np.ndarray:
+    def dataset(log: pd.DataFrame, **more: object) -> lightgbm.Dataset:
+        sizes = log.groupby("qid").size()
+        return lightgbm.Dataset(log[list(test.source.schema.features)], log.click, group=sizes, **more)
+
+    learned = dataset(train, position=train.position.to_numpy(np.int32) if corrected else None)
+    # Stopping on biased clicks would undo the correction, so the corrected trees get all their rounds.
+    stop = [] if corrected else [lightgbm.early_stopping(50, verbose=False)]
+    settings = {"objective": "lambdarank", "eval_at": [10], "verbose": -1}
+    return lightgbm.train(settings, learned, 100, [dataset(valid)], callbacks=stop).predict(features_of(test))
+
+
+def main(folder: Path) -> None:
+    random, results = np.random.default_rng(0), defaultdict(list)
+    for fold in folds_of(read_dataset([folder]), Config(), 5):
+        assert fold.valid is not None and fold.test is not None
+        candidates = single_features(fold.train, Config())
+        logger = candidates[len(candidates) // 2]
+        parts = click_log(fold.train, logger, random), click_log(fold.valid, logger, random), fold.test
+        scores = {
+            "ltr, unbiased clicks": neural(*parts, "liked"),
+            "ltr, raw clicks": neural(*parts, "click"),
+            "ltr, `data.position`": neural(*parts, "click", position="position"),
+            "ltr, `data.propensity`": neural(*parts, "click", propensity="propensity"),
+            "LightGBM, raw clicks": trees(*parts, corrected=False),
+            "LightGBM, `position`": trees(*parts, corrected=True),
+            "the logging feature": logger.scores(fold.test),
+        }
+        for name, values in scores.items():
+            results[name].append(evaluate(fold.test, values).per_query["ndcg@10"])
+    pooled = {name: np.concatenate(values) for name, values in results.items()}
+    unbiased, raw, corrected, *_ = pooled.values()
+    print("| | true NDCG@10 | against `data.position` | of the loss regained |\n|---|---|---|---|")
+    for name, values in pooled.items():
+        regained = np.nanmean(values - raw) / np.nanmean(unbiased - raw)
+        print(f"| {name} | {np.nanmean(values):.4f} | {Estimate.of(values - corrected):+} | {regained:.0%} |")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
