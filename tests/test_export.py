@@ -14,7 +14,7 @@ from tests.examples import QUICK, ROOT, SHOP, numbers_in, write
     "model",
     [
         "{hidden: [], transform: standard}",
-        "{hidden: [8, 8], transform: quantile, members: 3, relative: true, frequencies: [1, 2], activation: silu}",
+        "{hidden: [8, 8], members: 3, relative: true, frequencies: [1, 2], activation: silu}",
         "{hidden: [8], transform: log, type: attention, members: 2}",
     ],
 )

@@ -1,4 +1,4 @@
-"""LTR_DATA names a folder that holds mq2008/, mslr/ and movies/ in parts S1 to S5, and hotels/clicks.csv.gz."""
+"""On the real data in the folder that LTR_DATA names. docs/architecture.md gives its layout."""
 
 import gzip
 

@@ -3,12 +3,15 @@
 import atexit
 import ctypes
 import gc
+import io
 import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def tune_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Importing torch makes a million objects that never die. Scanning them costs half a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

@@ -169,3 +169,15 @@ def test_rows_past_the_first_window_are_read_and_placed(monkeypatch):
     records[-1]["late"] = 3
     source = read(write("a.jsonl", "\n".join(map(json.dumps, records)))).source
     np.testing.assert_equal(source.features[-2:], [[98, np.nan], [99, 3]])
+
+
+def test_typed_dates_minus_signs_units_and_case(caplog):
+    days = ["1 Mar 2025", "March 2, 2025", "03-Mar-25"] * 10
+    frame = pd.DataFrame(
+        {"qid": 1, "label": 1, "day": days, "x": "\N{MINUS SIGN}2", "land": ["us", "US"] * 15}
+    )
+    source = read(write("a.csv", frame.to_csv())).source
+    assert (source.schema.categorical, source.features[0].tolist()) == (["land"], [-2])
+    assert "'us', 'US' in column 'land' differ only in case" in caplog.text
+    with pytest.raises(InputError, match="numbers with units, such as '0 kg'"):
+        read(write("b.csv", frame.assign(mass=[f"{row} kg" for row in range(30)]).to_csv()))

@@ -10,7 +10,7 @@ from tests.examples import QUICK, TEST, TRAIN, VALID, read, write
 
 
 def click_log(name, seed, shuffle=1.5):
-    """Only `good` is relevant, but the old ranker sorted by `promoted`. Users look with a chance of 1 / position."""
+    """Only `good` matters, but the old ranker sorted by `promoted`. A look has the chance 1 / position."""
     random = np.random.default_rng(seed)
     good, promoted = random.normal(size=(2, 1500, 6))
     position = (-promoted + shuffle * random.normal(size=good.shape)).argsort().argsort() + 1

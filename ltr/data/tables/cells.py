@@ -16,8 +16,10 @@ Decimal = Literal["auto", "point", "comma"]
 
 _MISSING = r"(?i)^(|null|na|n/a|nan|none|\\N|#n/a|<na>|nat)$"
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-_LIKE_NUMBER = r"(?i)^([+-]?([.,]?\d[\d.,'\pZ]*(e[+-]?\d+)?|inf|infinity)|true|false)$"
-_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4}))($|[T ])|^\d\d?:\d\d"
+_LIKE_NUMBER = r"(?i)^([+\x{2212}-]?([.,]?\d[\d.,'\pZ]*(e[+-]?\d+)?|inf|infinity)|true|false)$"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAYS = (r"\d{4}[-/.]\d\d?[-/.]\d\d?", rf"(\d\d?[-/. ](\d\d?|{_MONTH})|{_MONTH} \d\d?,?)[-/. ](\d\d|\d{{4}})")
+_DATE = rf"(?i)^({'|'.join(_DAYS)})($|[T ])|^\d\d?:\d\d"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}(\%s\d{3})+$"
 _CATEGORY_SPELLINGS = {r"^(-?\d+)\.0+$": r"\1", "(?i)^true$": "true", "(?i)^false$": "false", _MISSING: ""}
 
@@ -76,7 +78,7 @@ def as_numbers(
         return values
 
     cells = pc.dictionary_encode(_joined(_text_or_fault(column, name)))
-    text = pc.utf8_lower(cells.dictionary)
+    text = pc.replace_substring(pc.utf8_lower(cells.dictionary), "\N{MINUS SIGN}", "-")
     unclear = _matches(text, _THOUSANDS % ".") if decimal == "comma" else np.zeros(len(text), bool)
     if decimal == "comma":
         text = pc.replace_substring(text, ",", ".")

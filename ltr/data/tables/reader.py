@@ -26,6 +26,7 @@ from ltr.progress import progress
 
 log = logging.getLogger(__name__)
 FEW_VALUES = 10_000
+_AMOUNT = re.compile(r"[$€£¥]\s?-?[\d.,]+|-?[\d.,]+(\s?[$€£¥%]|\s[^\W\d]{1,4})")
 
 
 def open_table(path: Path, config: DataConfig, schema: Schema | None = None) -> TableFile:
@@ -53,6 +54,7 @@ def read_tables(files: Sequence[TableFile], config: DataConfig, wanted: Wanted) 
             kinds |= more.kinds
     if wanted.schema is None:
         rows = _without_many_valued(rows, plan)
+    _warn_of_twins(rows)
     known = wanted.schema.roles if wanted.schema else None
     if known is None or any(known.get(role, name) != name for role, name in plan.roles.items()):
         _announce(plan, rows.schema)
@@ -167,10 +169,30 @@ def _without_many_valued(rows: Rows, plan: Plan) -> Rows:
         if name in plan.undeclared and (
             many or (values > max(lists / 2, 20) and Dataset.of(rows).is_constant(column.codes).all())
         ):
+            _check_no_units(rows, name, column)
             plan.left_out[name] = f"{values:,} different texts"
         else:
             kept[name] = column
     return replace(rows, schema=replace(rows.schema, categorical=list(kept)), categories=list(kept.values()))
+
+
+def _check_no_units(rows: Rows, name: str, column: Coded) -> None:
+    first = column.values[:100].tolist()
+    if len(amounts := list(filter(_AMOUNT.fullmatch, first))) > 0.9 * len(first):
+        raise InputError(
+            f"{rows.name}: column {name!r} holds numbers with units, such as {amounts[0]!r}. "
+            "Remove the units, or name the column in data.ignore."
+        )
+
+
+def _warn_of_twins(rows: Rows) -> None:
+    for name, column in zip(rows.schema.categorical, rows.categories, strict=True):
+        spellings = {value.casefold(): value for value in column.values.tolist()}
+        if twins := set(column.values.tolist()) - set(spellings.values()):
+            pair = some([min(twins), spellings[min(twins).casefold()]])
+            log.warning(
+                f"{rows.name}: {pair} in column {name!r} differ only in case, and are two categories."
+            )
 
 
 def _announce(plan: Plan, schema: Schema) -> None:
