@@ -13,6 +13,7 @@ from ltr.report.importance import Importance
 from ltr.report.run import Run
 
 _CUTOFFS = (1, 2, 3, 5, 10, 20, 50)
+_BARS = "Boxes span the middle half of the scores, and whiskers nine tenths. Other bars are 95% intervals."
 _PLOTTED_ROWS = 20_000
 _FEATURES_SHOWN, _QUERIES_SHOWN, _DOCS_SHOWN = 20, 6, 5
 
@@ -49,7 +50,7 @@ def validation(run: Run, importance: Importance | None, whose: str) -> Iterator[
     valid, results = run.held_out["valid"], run.measure("valid").per_query[run.metric]
     labelled = needs_labels(run.config.metrics)
     figures = [*(_label_figures(run, valid) if labelled else ()), *_query_figures(run, valid, results)]
-    yield section(f"Validation{whose}", "Bars are 95% intervals.", tag("div", *figures, kind="grid"))
+    yield section(f"Validation{whose}", _BARS, tag("div", *figures, kind="grid"))
     if importance:
         yield _importance(importance, run, whose)
     worst = np.argsort(np.where(valid.teaches, results, np.nan), kind="stable")[:_QUERIES_SHOWN]

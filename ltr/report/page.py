@@ -65,7 +65,7 @@ def _result(run: Run, named: bool) -> Iterator[Markup]:
     ours, count = Estimate.of(result.per_query[run.metric]), result.counts[run.metric]
     others = {"Constant scores": run.measure(part, np.zeros(len(data.rows)))}
     if feature := run.best_feature:
-        others[f"Best single feature, {feature.name}"] = run.measure(part, feature.scores(data))
+        others[f"Best single feature, “{feature.name}”"] = run.measure(part, feature.scores(data))
     floor = standings(["floor", model], [[*others.values()][-1], result])[1].differences[run.metric]
     rival = "sorting by the best single feature" if feature else "constant scores"
     verdict = {"better": "beats", "worse": "is worse than", "noise": "is within noise of"}[floor.verdict]

@@ -105,6 +105,18 @@ def _imported(config: OwnLoss) -> Callable[..., Tensor]:
     return function
 
 
+def click_loss(logits: Tensor, batch: Batch) -> Tensor:
+    """How badly the logits explain where in each list the clicks fell."""
+    each = (
+        losses.listnet(
+            group.take(logits), group.labels, group.mask, target="ndcg", keep=group.keep, reduction="none"
+        )
+        @ group.shares
+        for group in batch.groups
+    )
+    return torch.stack(list(each)).sum()
+
+
 def best_constant(config: Loss, labels: np.ndarray, top_label: float) -> float:
     """The score that the first pointwise loss likes best for all rows. Other losses do not care."""
     for term in config.terms:

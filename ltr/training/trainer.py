@@ -22,7 +22,7 @@ from ltr.progress import progress
 from ltr.training.defaults import with_defaults
 from ltr.training.devices import pick_device, pick_dtype
 from ltr.training.faults import REMEDY, Pass, anomalies_named, first_fault
-from ltr.training.objective import Objective, Terms, best_constant
+from ltr.training.objective import Objective, Terms, best_constant, click_loss
 from ltr.training.optimizer import Optimizer
 from ltr.training.processes import ALONE, Team
 from ltr.training.training_set import TrainingSet
@@ -127,7 +127,8 @@ class Trainer:
         with anomalies_named(Pass(step, batch.lists), self.lists.data.queries) if watched else nullcontext():
             scores, hidden = self.scorer.network(*self.lists.inputs(batch), self.perturbation)
             if self.scorer.examination:
-                scores = scores + self.scorer.examination(self.lists.shown(batch))
+                scores, click_logits = self.scorer.examination(scores, self.lists.shown(batch))
+                click_loss(click_logits, batch).backward()
             terms: Terms = self.objective(scores, hidden, batch)
             terms.loss.backward()
         return terms

@@ -31,13 +31,15 @@ def true_ndcg(ltr, run):
 CLICKS = [*QUICK, "train.batch_size=32", "data.label=click", "data.features=[good, promoted]"]
 
 
-@pytest.mark.parametrize("role", ["position", "propensity"])
-def test_correction_regains_what_raw_clicks_lose(ltr, role):
-    log = click_log("log.csv", 0)
-    ltr("train", "--data", log, "--out", "raw", set=CLICKS)
-    ltr("train", "--data", log, "--out", "unbiased", set=[*CLICKS, "data.label=relevant"])
+@pytest.mark.parametrize(
+    ("role", "loss"), [("position", "{}"), ("position", "listmle"), ("propensity", "{}")]
+)
+def test_correction_regains_what_raw_clicks_lose(ltr, role, loss):
+    log, settings = click_log("log.csv", 0), [*CLICKS, f"loss={loss}"]
+    ltr("train", "--data", log, "--out", "raw", set=settings)
+    ltr("train", "--data", log, "--out", "unbiased", set=[*settings, "data.label=relevant"])
     outcome = ltr(
-        "train", "--data", log, "--out", "corrected", "--json", set=[*CLICKS, f"data.{role}={role}"]
+        "train", "--data", log, "--out", "corrected", "--json", set=[*settings, f"data.{role}={role}"]
     )
     raw, unbiased, corrected = (true_ndcg(ltr, run) for run in ("raw", "unbiased", "corrected"))
     assert unbiased - corrected < 0.3 * (unbiased - raw) and unbiased - raw > 0.005
