@@ -42,7 +42,7 @@ def compare(
     resume: Resume = False,
     json: Json = False,
 ) -> None:
-    """Compare rankers on the same queries, and say which differences are noise."""
+    """Compare rankers, and say which differences are noise."""
     from ltr.experiments.standings import distinct_names
 
     if run or scores:

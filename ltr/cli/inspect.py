@@ -45,8 +45,8 @@ def _print_lists(facts: dict[str, Any]) -> None:
     print(f"Lists that teach nothing: {facts['lists_that_teach_nothing']:,}")
     print(f"Training needs about {facts['training_memory_gb']:.1f} GB of memory.")
     for name, shared in facts["overlap"].items():
-        text = "Overlap with {name}: {queries:,} query ids, and {identical_rows:,} of its {rows:,} rows."
-        print_text(text.format(name=name, **shared))
+        text = "{queries:,} query ids, and the features of {identical_rows:,} of its {rows:,} rows."
+        print_text(f"Shared with {name}: {text.format_map(shared)}")
     if labels := facts["labels"]:
         bars = {label: "#" * round(_BAR * rows / max(labels.values())) for label, rows in labels.items()}
         print()

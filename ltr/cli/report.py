@@ -13,7 +13,7 @@ def report(
     overrides: Overrides = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write one HTML page on what a run learned and what looks wrong."""
+    """Write an HTML page on what a run learned and what looks wrong."""
     import numpy as np
 
     from ltr.data.write import check_form, write_table

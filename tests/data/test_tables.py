@@ -9,6 +9,7 @@ import pytest
 from ltr import InputError
 from ltr.data import streaming
 from ltr.data.dataset import Wanted
+from ltr.data.tables import delimited
 from tests.examples import read, write
 
 CLEAN = "qid,doc_id,label,price,size\n007,NA,2,1.5,3\n007,b,0,,4\n7,c,1,0.25,5\n"
@@ -181,3 +182,11 @@ def test_typed_dates_minus_signs_units_and_case(caplog):
     assert "'us', 'US' in column 'land' differ only in case" in caplog.text
     with pytest.raises(InputError, match="numbers with units, such as '0 kg'"):
         read(write("b.csv", frame.assign(mass=[f"{row} kg" for row in range(30)]).to_csv()))
+
+
+def test_a_lone_quote_does_not_make_the_file_one_piece(monkeypatch):
+    monkeypatch.setattr(streaming, "WINDOW_BYTES", 100)
+    monkeypatch.setattr(delimited, "MAX_LINE_BYTES", 200)
+    path = write("a.csv", 'qid,label,x,title\n1,1,2,5" disk\n' + "1,0,2,a\n" * 500)
+    assert max(len(piece) for piece, _ in delimited.Delimited(path, ["qid"]).pieces([])) < 500
+    assert len(read(path).rows) == 501

@@ -13,7 +13,7 @@ import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet
 
-from ltr.data.streaming import PieceFault, check_line_length
+from ltr.data.streaming import MAX_LINE_BYTES, PieceFault, check_line_length
 from ltr.data.tables.formats import SAMPLE_ROWS, TextFile
 from ltr.data.tables.names import name_key
 from ltr.errors import InputError
@@ -46,9 +46,11 @@ class Delimited(TextFile):
             held.append(window[skip:])
             skip, shares = max(skip - len(window), 0), shares + share
             quotes += int(np.count_nonzero(held[-1] == ord('"')))
-            if quotes % 2 == 0:  # Otherwise the window may end inside a quoted cell.
+            # After an odd count the window may end inside a cell. But no cell is longer than a line may be,
+            # so beyond that the quote was plain text, as in `5" disk`.
+            if quotes % 2 == 0 or sum(map(len, held[1:])) > MAX_LINE_BYTES:
                 yield held[0] if len(held) == 1 else np.concatenate(held), shares
-                held, shares = [], 0.0
+                held, quotes, shares = [], 0, 0.0
         if held:
             yield np.concatenate(held), shares
 
