@@ -4,9 +4,9 @@ import sys
 
 import pandas as pd
 
-choices = pd.read_csv(sys.argv[1]).rename(columns={"id": "person_id", "choiceid": "qid"})
+choices = pd.read_csv(sys.argv[1]).rename(columns={"id": "person_id"}).reset_index(names="qid")
 trips = pd.wide_to_long(
-    choices.drop(columns="choice"), ["price", "time", "change", "comfort"], "qid", "doc_id"
+    choices.drop(columns=["choice", "choiceid"]), ["price", "time", "change", "comfort"], "qid", "doc_id"
 )
 trips.to_csv("trips.csv", mode="x")
 winner = choices.choice.str[-1].astype(int)

@@ -37,7 +37,7 @@ def click_log(judged: Dataset, logger: SingleFeature, random: np.random.Generato
     attraction = 0.05 + 0.95 * (2**shown.labels - 1) / (2 ** judged.labels.max() - 1)
     liked = random.random(len(position)) < attraction
     return features_of(shown).assign(
-        qid=np.arange(len(shown)).repeat(shown.lengths),
+        qid=np.repeat([f"{query}/{at}" for at, query in enumerate(shown.queries)], shown.lengths),
         position=position,
         propensity=1 / position,
         liked=liked,
@@ -53,7 +53,7 @@ def neural(train: pd.DataFrame, valid: pd.DataFrame, test: Dataset, label: str, 
 
 def trees(train: pd.DataFrame, valid: pd.DataFrame, test: Dataset, corrected: bool) -> np.ndarray:
     def dataset(log: pd.DataFrame, **more: object) -> lightgbm.Dataset:
-        sizes = log.groupby("qid").size()
+        sizes = log.groupby("qid", sort=False).size()
         return lightgbm.Dataset(log[list(test.source.schema.features)], log.click, group=sizes, **more)
 
     learned = dataset(train, position=train.position.to_numpy(np.int32) if corrected else None)

@@ -1,0 +1,3 @@
+# A linear ListNet, which is the model of the original paper.
+model: {hidden: [], transform: standard}
+loss: {name: listnet}
