@@ -1,5 +1,7 @@
 """Simulate biased clicks over judged LETOR parts S1 to S5, and measure true NDCG@10 on five folds.
 
+    python scripts/simulate_clicks.py FOLDER SHOWINGS
+
 A poor ranker, one middling feature with noise, orders each showing. Users look at position p with a chance
 of 1 / p, and click what they look at with a chance from 0.05 for grade 0 to 1 for the top grade.
 """
@@ -21,15 +23,17 @@ from ltr.metrics import evaluate, ranks
 from ltr.metrics.statistics import Estimate
 from ltr.report.floors import SingleFeature, single_features
 
-SHOWINGS, NOISE = 10, 0.25
+NOISE, EPOCHS = 0.25, 3
 
 
 def features_of(data: Dataset) -> pd.DataFrame:
     return pd.DataFrame(data.source.features[data.rows], columns=list(data.source.schema.features))
 
 
-def click_log(judged: Dataset, logger: SingleFeature, random: np.random.Generator) -> pd.DataFrame:
-    shown = judged.select(np.tile(np.arange(len(judged)), SHOWINGS))
+def click_log(
+    judged: Dataset, logger: SingleFeature, showings: int, random: np.random.Generator
+) -> pd.DataFrame:
+    shown = judged.select(np.tile(np.arange(len(judged)), showings))
     scores = pd.Series(logger.scores(shown)).rank(pct=True).to_numpy() + NOISE * random.normal(
         size=len(shown.rows)
     )
@@ -46,7 +50,7 @@ def click_log(judged: Dataset, logger: SingleFeature, random: np.random.Generato
 
 
 def neural(train: pd.DataFrame, valid: pd.DataFrame, test: Dataset, label: str, **roles: str) -> np.ndarray:
-    ranker = Ranker(data={"features": list(test.source.schema.features), **roles})
+    ranker = Ranker(data={"features": list(test.source.schema.features), **roles}, train={"epochs": EPOCHS})
     ranker.fit(train, label, qid="qid", eval_set=[(valid, label)], eval_qid=["qid"])
     return ranker.predict(features_of(test), qid=test.queries.repeat(test.lengths))
 
@@ -63,13 +67,13 @@ def trees(train: pd.DataFrame, valid: pd.DataFrame, test: Dataset, corrected: bo
     return lightgbm.train(settings, learned, 100, [dataset(valid)], callbacks=stop).predict(features_of(test))
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, showings: int) -> None:
     random, results = np.random.default_rng(0), defaultdict(list)
     for fold in folds_of(read_dataset([folder]), Config(), 5):
         assert fold.valid is not None and fold.test is not None
         candidates = single_features(fold.train, Config())
         logger = candidates[len(candidates) // 2]
-        parts = click_log(fold.train, logger, random), click_log(fold.valid, logger, random), fold.test
+        parts = *(click_log(part, logger, showings, random) for part in (fold.train, fold.valid)), fold.test
         scores = {
             "ltr, unbiased clicks": neural(*parts, "liked"),
             "ltr, raw clicks": neural(*parts, "click"),
@@ -90,4 +94,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), int(sys.argv[2]))

@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -63,9 +64,14 @@ def _whole_lines(text: np.ndarray) -> int:
 
 def in_parallel(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
     """Results in order, with only a few pieces in hand at a time."""
+    rest = iter(pieces)
+    first = list(islice(rest, 2))
+    if len(first) < 2:  # Starting threads would take longer than a small input does.
+        yield from map(work, first)
+        return
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(THREADS) as pool:
-        for piece in pieces:
+        for piece in chain(first, rest):
             pending.append(pool.submit(work, piece))
             if len(pending) > 2 * THREADS:
                 yield pending.popleft().result()

@@ -1,26 +1,35 @@
-"""From a table to a Dataset, beside Arrow reading the same file on all cores and doing nothing else."""
+"""From a table to a Dataset, beside Arrow reading the same file on all cores and doing nothing else.
 
-from functools import partial
+Each read has a new process, as a command does, so that neither side reuses memory that it has already touched.
+"""
 
-import pyarrow.csv
-import pyarrow.json
-import pyarrow.parquet
+import statistics
+import sys
 
-from ltr.data.read import read_dataset
-from scripts.bench.timing import header, medians, row
+from scripts.bench.timing import header, process, row
 from scripts.bench.workload import Workload
 
-READERS = {
-    "csv": pyarrow.csv.read_csv,
-    "parquet": pyarrow.parquet.read_table,
-    "jsonl": pyarrow.json.read_json,
-}
+READERS = {"csv": "csv.read_csv", "parquet": "parquet.read_table", "jsonl": "json.read_json"}
+TIMED = """
+import pathlib, sys, time, pandas, pyarrow.dataset, ltr.data.read, ltr.data.tables.reader
+from pyarrow import csv, json, parquet
+path, started = pathlib.Path(sys.argv[1]), time.perf_counter()
+{}
+print(time.perf_counter() - started)
+"""
 
 
 def run(workload: Workload) -> None:
     header("table", "rows", "ltr, s", "Arrow alone, s", "ratio")
     for form, reader in READERS.items():
         for rows in (400_000, 4_000_000):
-            path = workload.table(rows, form)
-            ours, peer = medians(partial(read_dataset, [path]), partial(reader, path), repeats=5)
+            calls, path = (
+                ("ltr.data.read.read_dataset([path])", f"{reader}(path)"),
+                workload.table(rows, form),
+            )
+            rounds = [
+                [float(process(sys.executable, "-c", TIMED.format(call), path).stdout) for call in calls]
+                for _ in range(3)
+            ]
+            ours, peer = map(statistics.median, zip(*rounds, strict=True))
             row(form, f"{rows:,}", ours, peer, ours / peer)

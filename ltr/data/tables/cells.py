@@ -137,7 +137,7 @@ def as_times(column: Column, name: str) -> np.ndarray:
 
 
 def as_ids(column: Column, name: str) -> pa.Array:
-    """Whole numbers stay numbers for now, which is quicker and comes to the same text."""
+    """Whole numbers stay numbers and text stays untrimmed, since few of the values are distinct."""
     if pa.types.is_floating(column.type):
         numbers = column.to_numpy(zero_copy_only=False)
         if (inexact := np.abs(numbers) >= 2 ** (np.finfo(numbers.dtype).nmant + 1)).any():
@@ -145,7 +145,8 @@ def as_ids(column: Column, name: str) -> pa.Array:
             raise PieceFault(int(inexact.argmax()), cause)
         whole = (numbers == numbers.round()) | np.isnan(numbers)
         column = pa.array(numbers, from_pandas=True).cast(pa.int64() if whole.all() else pa.string())
-    is_plain = pa.types.is_integer(column.type) or pa.types.is_dictionary(column.type)
+    tests = (pa.types.is_integer, pa.types.is_dictionary, pa.types.is_string, pa.types.is_large_string)
+    is_plain = any(test(column.type) for test in tests)
     return _joined(column if is_plain else _text_or_fault(column, name))
 
 

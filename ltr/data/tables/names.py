@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 KEEP_COLUMN = "ltr_keep"
 
@@ -24,6 +25,7 @@ _USUAL = {
 }
 
 
+@lru_cache(4096)
 def name_key(name: str) -> str:
     """`Query ID`, `query_id` and `queryId` are one name."""
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())

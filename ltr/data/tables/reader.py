@@ -54,7 +54,7 @@ def read_tables(files: Sequence[TableFile], config: DataConfig, wanted: Wanted) 
             kinds |= more.kinds
     if wanted.schema is None:
         rows = _without_many_valued(rows, plan)
-    _warn_of_twins(rows)
+        _warn_of_twins(rows)
     known = wanted.schema.roles if wanted.schema else None
     if known is None or any(known.get(role, name) != name for role, name in plan.roles.items()):
         _announce(plan, rows.schema)
@@ -126,7 +126,7 @@ def _join(
         (list(parts), cells.tidy_categories)
         for parts in zip(*(block.categories for block in blocks), strict=True)
     ]
-    columns = in_parallel(lambda job: cells.coded(*job), jobs)
+    columns = (in_parallel if blocks[1:] else map)(lambda job: cells.coded(*job), jobs)
     texts = {key: next(columns) for key in blocks[0].texts}
     roles = {role: name for role, name in plan.roles.items() if role in ("query", "label", "doc")}
     keep = numbers.pop("keep", None)
