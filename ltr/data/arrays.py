@@ -81,9 +81,7 @@ def one_a_row(values: np.ndarray, rows: int, name: str) -> np.ndarray:
 def _from_matrix(table: Any, schema: Schema | None) -> Rows:
     try:
         with np.errstate(over="ignore"):
-            features = np.ascontiguousarray(
-                table.toarray() if hasattr(table, "toarray") else table, np.float32
-            )
+            features = np.asarray(table.toarray() if hasattr(table, "toarray") else table, np.float32)
     except (TypeError, ValueError) as error:
         raise InputError(f"X is not all numbers ({error}). Give text columns in a data frame.") from None
     if features.ndim != 2 or not len(features) or features.shape[1] > MAX_FEATURES:
