@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ltr.data.dataset import Dataset
+from ltr.data.dataset import Dataset, runs_within
 from ltr.data.trec import Judgments
 from ltr.errors import InputError
-from ltr.metric_names import DEFAULT_METRICS, PAIR_ACCURACY, Convention, Metric, needs_labels
+from ltr.metric_names import DEFAULT_METRICS, PAIR_ACCURACY, Convention, Metric
 from ltr.metrics import kernels
 from ltr.metrics.ranking import ranked_order
+
+_BLOCK_ROWS = 1 << 16  # Ranking takes a dozen arrays, which for a block stay small.
 
 
 @dataclass(frozen=True)
@@ -72,19 +74,42 @@ def evaluate(
         raise InputError(f"{data.source.name}: the score of row {row:,} is NaN, which has no rank.")
     rules = Convention.named(convention)
     parsed = [Metric.parse(name) for name in metrics]
-    if needs_labels([metric.name for metric in parsed]):
-        judged = judgments or Judgments(data.labels, data.labels, data.offsets)
-        ranking = _Ranking(data, scores, judged, rules, top_label)
-    values, corrected = {}, False
-    for metric in parsed:
-        if metric.name == PAIR_ACCURACY:
-            values[metric.name] = _pair_accuracy(data, scores)
-            continue
-        values[metric.name] = ranking.measure(metric)
-        if metric.kind == "ndcg" and propensities is not None and judgments is None:
-            counted = ~np.isnan(values[metric.name])
-            values[metric.name], corrected = ranking.corrected_ndcg(metric, propensities, counted), True
-    return Evaluation(data.queries, values, rules, corrected)
+    values = {metric.name: np.empty(len(data)) for metric in parsed}
+    if PAIR_ACCURACY in values:
+        values[PAIR_ACCURACY] = _pair_accuracy(data, scores)
+    if not (graded := [metric for metric in parsed if metric.name != PAIR_ACCURACY]):
+        return Evaluation(data.queries, values, rules)
+
+    judged = judgments or Judgments(data.labels, data.labels, data.offsets)
+    top_label = max(top_label, float(judged.pool.max(initial=0)))
+    corrects = propensities is not None and judgments is None
+    ideals = {metric.name: 0.0 for metric in graded if corrects and metric.kind == "ndcg"}
+    for lists in runs_within(data.offsets, _BLOCK_ROWS):
+        rows, ranking = _rank(data, scores, judged, lists, rules, top_label)
+        for metric in graded:
+            values[metric.name][lists] = found = ranking.measure(metric)
+            if metric.name in ideals and propensities is not None:
+                dcg, ideal = ranking.corrected_dcg(metric, propensities[rows])
+                values[metric.name][lists] = np.where(np.isnan(found), np.nan, dcg)
+                ideals[metric.name] += ideal.sum()
+    for (
+        name,
+        total,
+    ) in ideals.items():  # A list's own ideal would cancel the correction, so all share the mean.
+        values[name] *= np.isfinite(values[name]).sum() / (total or 1)
+    return Evaluation(data.queries, values, rules, corrected=bool(ideals))
+
+
+def _rank(
+    data: Dataset, scores: np.ndarray, judged: Judgments, lists: slice, rules: Convention, top_label: float
+) -> tuple[slice, "_Ranking"]:
+    """The rows of a run of lists, and their ranking."""
+    offsets, pooled = (each[lists.start : lists.stop + 1] for each in (data.offsets, judged.pool_offsets))
+    rows = slice(offsets[0], offsets[-1])
+    own = Judgments(judged.labels[rows], judged.pool[pooled[0] : pooled[-1]], pooled - pooled[0])
+    return rows, _Ranking(
+        Dataset(data.source, data.rows[rows], offsets - offsets[0]), scores[rows], own, rules, top_label
+    )
 
 
 def _pair_accuracy(data: Dataset, scores: np.ndarray) -> np.ndarray:
@@ -102,7 +127,7 @@ class _Ranking:
         self, data: Dataset, scores: np.ndarray, judged: Judgments, rules: Convention, top_label: float
     ) -> None:
         self.offsets, self.lengths, self.judged, self.rules = data.offsets, data.lengths, judged, rules
-        self.top_label = max(top_label, float(judged.pool.max(initial=0)))
+        self.top_label = top_label
         if rules.ties == "document id":
             by_id = np.argsort(data.source.doc_ids(data.rows), kind="stable")[::-1]
             by_id = by_id[np.argsort(np.repeat(np.arange(len(data)), data.lengths)[by_id], kind="stable")]
@@ -137,13 +162,12 @@ class _Ranking:
         values[np.diff(self.judged.pool_offsets) == 0] = np.nan  # Never judged at all.
         return values
 
-    def corrected_ndcg(self, metric: Metric, propensities: np.ndarray, counted: np.ndarray) -> np.ndarray:
-        """Each gain over its propensity. A list's own ideal would cancel that, so all share the mean one."""
+    def corrected_dcg(self, metric: Metric, propensities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The DCG and its ideal, with each gain over its propensity."""
         labels = self.labels.clip(0)
-        gains = labels if self.rules.gain == "linear" else _scaled_gain(labels, labels.max())
+        gains = labels if self.rules.gain == "linear" else _scaled_gain(labels, self.top_label)
         gains = gains / propensities[self.order]
-        dcg, ideal = self._dcg_and_ideal(gains, gains[ranked_order(gains, self.offsets)], self._depth(metric))
-        return np.where(counted, dcg * counted.sum() / (ideal.sum() or 1), np.nan)
+        return self._dcg_and_ideal(gains, gains[ranked_order(gains, self.offsets)], self._depth(metric))
 
     def _depth(self, metric: Metric) -> int:
         return min(metric.cutoff or self.longest, self.longest)

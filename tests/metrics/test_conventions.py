@@ -8,7 +8,7 @@ from scipy.stats import ttest_rel
 from sklearn.metrics import ndcg_score
 
 from ltr import InputError
-from ltr.metrics import evaluate
+from ltr.metrics import evaluate, evaluation
 from ltr.metrics.statistics import differences_from
 from tests.examples import lists_of
 
@@ -106,3 +106,13 @@ def test_paired_test_equals_scipy_and_is_corrected():
     among, same = differences_from(first, [other + 0.1, first])
     assert among.p == pytest.approx(2 * alone.p)
     assert (same.verdict, same.ties) == ("noise", 50)
+
+
+@pytest.mark.parametrize("on_clicks", [False, True])
+def test_blocks_change_nothing(tied, on_clicks, monkeypatch):
+    data, scores = lists_of(tied[0]), np.concatenate(tied[1])
+    seen = np.linspace(0.1, 1, len(scores)) if on_clicks else None
+    whole = evaluate(data, scores, [*EVERY_METRIC, "err@5"], propensities=seen).per_query
+    monkeypatch.setattr(evaluation, "_BLOCK_ROWS", 20)
+    for name, values in evaluate(data, scores, list(whole), propensities=seen).per_query.items():
+        np.testing.assert_allclose(values, whole[name])
