@@ -1,6 +1,6 @@
 """From a table to a Dataset, beside Arrow reading the same file on all cores and doing nothing else.
 
-Each read has a new process, as a command does, so that neither side reuses memory that it has already touched.
+Each read has a new process, as a command does, so that neither side reuses memory.
 """
 
 import statistics
