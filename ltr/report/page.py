@@ -82,7 +82,7 @@ def _result(run: Run, named: bool) -> Iterator[Markup]:
         f"{name} is {mean:.4f}. " for name, mean in list(result.means.items())[1:] if mean is not None
     )
     picked = " Validation also picked the epoch, which flatters it a little." * (part == "valid")
-    skipped = f" {len(data) - count:,} queries are left out." * (len(data) > count)
+    skipped = f" Queries left out: {len(data) - count:,}." * (len(data) > count)
     yield tag(
         "p", f"{rest}± is the 95% interval over queries. {result.caption}{skipped}{picked}", kind="note"
     )

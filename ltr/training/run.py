@@ -117,7 +117,7 @@ def _describe(splits: Splits) -> None:
         if name != "train" and data.source.keep is not None:
             log.warning(f"The {name} lists were shortened by `ltr sample`, which flatters their metrics.")
     if idle := int((~splits.train.teaches).sum()):
-        log.info(f"{idle:,} training lists hold no order, teach nothing and are left out.")
+        log.info(f"Training lists that hold no order, teach nothing and are left out: {idle:,}")
 
 
 def _epoch_line(record: Record, metric: str) -> str:

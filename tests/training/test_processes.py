@@ -53,7 +53,7 @@ def test_a_killed_worker_ends_the_job_which_resumes_to_one_processs_result(ltr):
     assert job.returncode == 0, err
     assert out.count("best_epoch") == err.count("Resuming after") == 1
 
-    assert "4 training lists hold no order" in ltr(*ARGUMENTS, "--out=one").err
+    assert "are left out: 4" in ltr(*ARGUMENTS, "--out=one").err
     for alone, together in zip(log_of("one"), log_of("two"), strict=True):
         assert together == pytest.approx(alone, rel=2e-3)
     one, two = (load_model(Path(name)).network.head for name in ("one", "two"))
