@@ -47,5 +47,5 @@ def check(source: str) -> None:
 
 with tempfile.TemporaryDirectory() as dist:
     run(sys.executable, "-m", "build", "--outdir", dist)
-    for each in (*(path.as_uri() for path in sorted(Path(dist).iterdir())), f"git+{ROOT.as_uri()}"):
+    for each in (*(path.as_uri() for path in sorted(Path(dist).iterdir())), f"git+file://localhost{ROOT}"):
         check(each)
