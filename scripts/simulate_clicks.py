@@ -1,6 +1,6 @@
 """Simulate biased clicks over judged LETOR parts S1 to S5, and measure true NDCG@10 on five folds.
 
-    python scripts/simulate_clicks.py FOLDER SHOWINGS
+    python scripts/simulate_clicks.py FOLDER SHOWINGS [EPOCHS]
 
 A poor ranker, one middling feature with noise, orders each showing. Users look at position p with a chance
 of 1 / p, and click what they look at with a chance from 0.05 for grade 0 to 1 for the top grade.
@@ -23,7 +23,7 @@ from ltr.metrics import evaluate, ranks
 from ltr.metrics.statistics import Estimate
 from ltr.report.floors import SingleFeature, single_features
 
-NOISE, EPOCHS = 0.25, 3
+NOISE = 0.25
 
 
 def features_of(data: Dataset) -> pd.DataFrame:
@@ -49,8 +49,15 @@ def click_log(
     )
 
 
-def neural(train: pd.DataFrame, valid: pd.DataFrame, test: Dataset, label: str, **roles: str) -> np.ndarray:
-    ranker = Ranker(data={"features": list(test.source.schema.features), **roles}, train={"epochs": EPOCHS})
+def neural(
+    training: dict[str, int],
+    train: pd.DataFrame,
+    valid: pd.DataFrame,
+    test: Dataset,
+    label: str,
+    **roles: str,
+) -> np.ndarray:
+    ranker = Ranker(data={"features": list(test.source.schema.features), **roles}, train=training)
     ranker.fit(train, label, qid="qid", eval_set=[(valid, label)], eval_qid=["qid"])
     return ranker.predict(features_of(test), qid=test.queries.repeat(test.lengths))
 
@@ -67,18 +74,19 @@ def trees(train: pd.DataFrame, valid: pd.DataFrame, test: Dataset, corrected: bo
     return lightgbm.train(settings, learned, 100, [dataset(valid)], callbacks=stop).predict(features_of(test))
 
 
-def main(folder: Path, showings: int) -> None:
+def main(folder: Path, showings: int, epochs: int | None = None) -> None:
     random, results = np.random.default_rng(0), defaultdict(list)
+    training = {"epochs": epochs} if epochs else {}
     for fold in folds_of(read_dataset([folder]), Config(), 5):
         assert fold.valid is not None and fold.test is not None
         candidates = single_features(fold.train, Config())
         logger = candidates[len(candidates) // 2]
         parts = *(click_log(part, logger, showings, random) for part in (fold.train, fold.valid)), fold.test
         scores = {
-            "ltr, unbiased clicks": neural(*parts, "liked"),
-            "ltr, raw clicks": neural(*parts, "click"),
-            "ltr, `data.position`": neural(*parts, "click", position="position"),
-            "ltr, `data.propensity`": neural(*parts, "click", propensity="propensity"),
+            "ltr, unbiased clicks": neural(training, *parts, "liked"),
+            "ltr, raw clicks": neural(training, *parts, "click"),
+            "ltr, `data.position`": neural(training, *parts, "click", position="position"),
+            "ltr, `data.propensity`": neural(training, *parts, "click", propensity="propensity"),
             "LightGBM, raw clicks": trees(*parts, corrected=False),
             "LightGBM, `position`": trees(*parts, corrected=True),
             "the logging feature": logger.scores(fold.test),
@@ -94,4 +102,4 @@ def main(folder: Path, showings: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))
