@@ -13,7 +13,10 @@ from ltr.report.importance import Importance
 from ltr.report.run import Run
 
 _CUTOFFS = (1, 2, 3, 5, 10, 20, 50)
-_BARS = "Boxes span the middle half of the scores, and whiskers nine tenths. Other bars are 95% intervals."
+_BARS = (
+    "Scores are centred on their list's mean. Boxes span their middle half, and whiskers nine tenths. "
+    "Other bars are 95% intervals."
+)
 _PLOTTED_ROWS = 20_000
 _FEATURES_SHOWN, _QUERIES_SHOWN, _DOCS_SHOWN = 20, 6, 5
 
@@ -66,7 +69,7 @@ def validation(run: Run, importance: Importance | None, whose: str) -> Iterator[
 def _label_figures(run: Run, valid: Dataset) -> Iterator[Markup]:
     assert run.model is not None
     few = valid.at_most(_PLOTTED_ROWS)
-    note = "less the list's mean" + f", {len(few):,} lists" * (len(few) < len(valid))
+    note = "centred" + f", {len(few):,} lists" * (len(few) < len(valid))
     for title, model in (("Scores before training", run.untrained()), ("Scores after", run.model)):
         scores = model.score(few)
         scores = scores - (np.add.reduceat(scores, few.offsets[:-1]) / few.lengths).repeat(few.lengths)
