@@ -73,7 +73,7 @@ def evaluate(
         row = data.rows[np.isnan(scores)].min() + 1
         raise InputError(f"{data.source.name}: the score of row {row:,} is NaN, which has no rank.")
     rules = Convention.named(convention)
-    parsed = [Metric.parse(name) for name in metrics]
+    parsed = dict.fromkeys(map(Metric.parse, metrics))
     values = {metric.name: np.empty(len(data)) for metric in parsed}
     if PAIR_ACCURACY in values:
         values[PAIR_ACCURACY] = _pair_accuracy(data, scores)
@@ -92,10 +92,8 @@ def evaluate(
                 dcg, ideal = ranking.corrected_dcg(metric, propensities[rows])
                 values[metric.name][lists] = np.where(np.isnan(found), np.nan, dcg)
                 ideals[metric.name] += ideal.sum()
-    for (
-        name,
-        total,
-    ) in ideals.items():  # A list's own ideal would cancel the correction, so all share the mean.
+    # A list's own ideal would cancel the correction, so all share the mean one.
+    for name, total in ideals.items():
         values[name] *= np.isfinite(values[name]).sum() / (total or 1)
     return Evaluation(data.queries, values, rules, corrected=bool(ideals))
 

@@ -116,3 +116,8 @@ def test_blocks_change_nothing(tied, on_clicks, monkeypatch):
     monkeypatch.setattr(evaluation, "_BLOCK_ROWS", 20)
     for name, values in evaluate(data, scores, list(whole), propensities=seen).per_query.items():
         np.testing.assert_allclose(values, whole[name])
+
+
+def test_a_metric_named_twice_is_corrected_once():
+    result = evaluate(lists_of([[1, 0]]), np.array([2.0, 1]), ["ndcg@10", "NDCG@10"], propensities=np.ones(2))
+    assert result.means == {"ndcg@10": 1}
