@@ -1,6 +1,6 @@
 """The config's sections."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -21,6 +21,8 @@ from ltr.metric_names import DEFAULT_METRICS, PAIR_ACCURACY, Convention, Metric
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[int, Field(gt=0, le=16_384)]
 Names = Annotated[list[str], OneOrMore]
+# Settings that name a column which only training and its splits read.
+TRAINING_ROLES = ("weight", "position", "propensity", "split_group", "split_time")
 
 
 def _numbered(words: object) -> object:
@@ -29,17 +31,6 @@ def _numbered(words: object) -> object:
 
 class DataConfig(Section):
     """Paths are relative to the config file."""
-
-    COLUMN_SETTINGS: ClassVar = (
-        "features",
-        "categorical",
-        "ignore",
-        "weight",
-        "position",
-        "propensity",
-        "split_group",
-        "split_time",
-    )
 
     train: Paths = []
     """The training file, or a list of them."""

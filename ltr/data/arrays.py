@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from ltr.config import DataConfig
+from ltr.config.sections import TRAINING_ROLES
 from ltr.data.dataset import MAX_FEATURES, TEXT, Coded, Dataset, Rows, Schema, Wanted
 from ltr.data.read import as_dataset
 from ltr.errors import InputError
 
 _NAME = Path("X")
 _QUERY = "ltr_query"
+_COLUMN_SETTINGS = ("features", "categorical", "ignore", *TRAINING_ROLES)
 
 
 def dataset_from(table: Any, labels: Any, queries: Any, config: DataConfig, wanted: Wanted) -> Dataset:
@@ -22,9 +24,7 @@ def dataset_from(table: Any, labels: Any, queries: Any, config: DataConfig, want
         rows = _from_frame(table, labels, queries, config, wanted)
     else:
         rows = _from_matrix(table, wanted.schema)
-        if wanted.schema is None and (
-            named := [key for key in config.COLUMN_SETTINGS if getattr(config, key)]
-        ):
+        if wanted.schema is None and (named := [key for key in _COLUMN_SETTINGS if getattr(config, key)]):
             raise InputError(f"data.{named[0]} needs named columns. Give X as a data frame.")
     if not (is_frame and isinstance(queries, str)):
         rows = replace(rows, queries=coded_queries(queries, len(rows)))

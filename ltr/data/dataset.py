@@ -182,6 +182,16 @@ class Dataset:
             )
         return column[self.first_rows]
 
+    def has_lists_of(self, other: "Dataset") -> bool:
+        columns = ((self.queries, other.queries), (self.rows, other.rows), (self.offsets, other.offsets))
+        return all(np.array_equal(*pair) for pair in columns)
+
+    def centered(self, values: np.ndarray) -> np.ndarray:
+        """Values in the order of `rows`, less their list's mean."""
+        means = (np.add.reduceat(values, self.offsets[:-1]).T / self.lengths).T
+        result: np.ndarray = values - means.repeat(self.lengths, 0)
+        return result
+
     def select(self, lists: np.ndarray) -> "Dataset":
         """The lists picked by a mask or by their indices."""
         lengths = self.lengths[lists]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ltr.config import DataConfig
+from ltr.config.sections import TRAINING_ROLES
 from ltr.data.dataset import Dataset, Rows, Wanted
 from ltr.data.numbers import read_numbers
 from ltr.data.paths import data_files, format_of
@@ -17,7 +18,6 @@ from ltr.files import extension, reading
 
 log = logging.getLogger(__name__)
 _TABLE_SETTINGS = ("query", "label", "doc", "features", "categorical", "grades")
-_TRAINING_SETTINGS = ("weight", "position", "propensity", "split_group", "split_time")
 
 
 def read_dataset(
@@ -47,7 +47,7 @@ def _read_rows(files: list[Path], config: DataConfig, wanted: Wanted) -> Rows:
     if len(letor) < len(files):
         raise InputError(f"{letor[0]}: this is LETOR text, but other files are tables. Give one kind.")
     chooses_columns = wanted.schema is None and not config.preferences
-    settings = (*_TABLE_SETTINGS * chooses_columns, *_TRAINING_SETTINGS * wanted.training)
+    settings = (*_TABLE_SETTINGS * chooses_columns, *TRAINING_ROLES * wanted.training)
     asked = [f"data.{key}" for key in settings if getattr(config, key)] + [*wanted.numbers, *wanted.texts]
     if asked:
         raise InputError(f"{letor[0]}: {asked[0]!r} needs a table's named columns, and this is LETOR text.")

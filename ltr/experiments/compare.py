@@ -115,7 +115,7 @@ def _test(splits: Splits) -> Dataset:
 
 
 def _check_same_lists(name: str, data: Dataset, judged: Dataset) -> None:
-    if not (np.array_equal(data.queries, judged.queries) and np.array_equal(data.rows, judged.rows)):
+    if not data.has_lists_of(judged):
         raise InputError(
             f"{name}: its test lists are not those of the first config. Give all the same files and split."
         )

@@ -21,11 +21,6 @@ _PLOTTED_ROWS = 20_000
 _FEATURES_SHOWN, _QUERIES_SHOWN, _DOCS_SHOWN = 20, 6, 5
 
 
-def same_lists(one: Dataset, other: Dataset) -> bool:
-    columns = ((one.queries, other.queries), (one.rows, other.rows), (one.offsets, other.offsets))
-    return all(np.array_equal(*pair) for pair in columns)
-
-
 def training(runs: Sequence[Run], legend: Markup) -> Iterator[Markup]:
     titles = {
         runs[0].metric: (f"Validation {runs[0].metric}", "higher is better"),
@@ -50,7 +45,7 @@ def training(runs: Sequence[Run], legend: Markup) -> Iterator[Markup]:
 def validation(run: Run, importance: Importance | None, whose: str) -> Iterator[Markup]:
     if "valid" not in run.held_out:
         return
-    valid, results = run.held_out["valid"], run.measure("valid").per_query[run.metric]
+    valid, results = run.held_out["valid"], run.results["valid"].per_query[run.metric]
     labelled = needs_labels(run.config.metrics)
     figures = [*(_label_figures(run, valid) if labelled else ()), *_query_figures(run, valid, results)]
     yield section(f"Validation{whose}", _BARS, tag("div", *figures, kind="grid"))
@@ -71,8 +66,7 @@ def _label_figures(run: Run, valid: Dataset) -> Iterator[Markup]:
     few = valid.at_most(_PLOTTED_ROWS)
     note = "centred" + f", {len(few):,} lists" * (len(few) < len(valid))
     for title, model in (("Scores before training", run.untrained()), ("Scores after", run.model)):
-        scores = model.score(few)
-        scores = scores - (np.add.reduceat(scores, few.offsets[:-1]) / few.lengths).repeat(few.lengths)
+        scores = few.centered(model.score(few))
         yield figure(title, note, plots.scores_by_label(scores, few.labels, model is run.model))
     cutoffs = [k for k in _CUTOFFS if k <= valid.lengths.max()]
     estimates = [Estimate.of(values) for values in run.ndcg_at(cutoffs).per_query.values()]

@@ -89,7 +89,7 @@ def _still_improving(run: Run) -> Iterator[Finding]:
 
 def _too_few_queries(run: Run) -> Iterator[Finding]:
     for part in run.held_out:
-        if (count := run.measure(part).counts[run.metric]) < _ENOUGH_QUERIES:
+        if (count := run.results[part].counts[run.metric]) < _ENOUGH_QUERIES:
             evidence = (
                 f"Only {count} {'validation' if part == 'valid' else part} queries count, so much is chance."
             )
@@ -102,7 +102,7 @@ def _margin(run: Run) -> float:
     """Half the validation result's interval: a yardstick for how far it moves by chance."""
     if "valid" not in run.held_out:
         return 0.0
-    return Estimate.of(run.measure("valid").per_query[run.metric]).margin or 0.0
+    return Estimate.of(run.results["valid"].per_query[run.metric]).margin or 0.0
 
 
 _CHECKS: list[Callable[[Run], Iterator[Finding]]] = [

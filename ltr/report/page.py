@@ -9,7 +9,7 @@ from ltr import __version__
 from ltr.config import dump_config
 from ltr.config.loading import differences, flattened
 from ltr.experiments.standings import standings
-from ltr.metrics.statistics import Estimate
+from ltr.metrics.statistics import Estimate, differences_from
 from ltr.report import evidence, plots
 from ltr.report.findings import findings
 from ltr.report.html import Markup, joined, section, table, tag, with_code
@@ -61,18 +61,18 @@ def _result(run: Run, named: bool) -> Iterator[Markup]:
             )
         return
     part, data = next(iter(run.held_out.items()))
-    result = run.measure(part)
+    result = run.results[part]
     ours, count = Estimate.of(result.per_query[run.metric]), result.counts[run.metric]
     others = {"Constant scores": run.measure(part, np.zeros(len(data.rows)))}
     if feature := run.best_feature:
         others[f"Best single feature, “{feature.name}”"] = run.measure(part, feature.scores(data))
-    floor = standings(["floor", model], [[*others.values()][-1], result])[1].differences[run.metric]
+    (floor,) = differences_from([*others.values()][-1].per_query[run.metric], [result.per_query[run.metric]])
     rival = "sorting by the best single feature" if feature else "constant scores"
     verdict = {"better": "beats", "worse": "is worse than", "noise": "is within noise of"}[floor.verdict]
     words = f" on {count:,} {_PARTS[part]} queries. That {verdict} {rival}."
     yield tag("p", f"{model} reaches ", tag("b", f"{run.metric} {ours}"), words, kind="lead")
 
-    cards = {f"{model}, {_PARTS[each]}": run.measure(each) for each in run.held_out} | others
+    cards = {f"{model}, {_PARTS[each]}": run.results[each] for each in run.held_out} | others
     yield tag(
         "div",
         *(_card(title, Estimate.of(each.per_query[run.metric])) for title, each in cards.items()),
@@ -121,9 +121,7 @@ def _box(kind: str, title: str, *text: object) -> Markup:
 def _comparison(runs: Sequence[Run]) -> Iterator[Markup]:
     first = runs[0]
     for part, data in first.held_out.items():
-        alike = [
-            run for run in runs if part in run.held_out and evidence.same_lists(run.held_out[part], data)
-        ]
+        alike = [run for run in runs if part in run.held_out and run.held_out[part].has_lists_of(data)]
         if len(alike) > 1:
             results = [first.measure(part, run.scores[part]) for run in alike]
             rows = []

@@ -94,9 +94,13 @@ class Run:
         models = {"valid": self.model, "test": self.shipped}
         return {part: model.score(data) for part, data in self.held_out.items() if (model := models[part])}
 
-    def measure(self, part: str, scores: np.ndarray | None = None) -> Evaluation:
+    @cached_property
+    def results(self) -> dict[str, Evaluation]:
+        return {part: self.measure(part, scores) for part, scores in self.scores.items()}
+
+    def measure(self, part: str, scores: np.ndarray) -> Evaluation:
         assert self.model is not None
-        return measure(self.model, self.held_out[part], self.scores[part] if scores is None else scores)
+        return measure(self.model, self.held_out[part], scores)
 
     def ndcg_at(self, cutoffs: Sequence[int]) -> Evaluation:
         assert self.model is not None

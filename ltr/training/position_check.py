@@ -33,15 +33,10 @@ def check_identified(scorer: Scorer, data: Dataset) -> None:
 def _predictability(scorer: Scorer, data: Dataset, shown: np.ndarray) -> float:
     """The correlation of the shown ranks with those of a linear fit, on lists that it was not fitted to."""
 
-    def centered(values: np.ndarray) -> np.ndarray:
-        means = (np.add.reduceat(values, data.offsets[:-1]).T / data.lengths).T
-        result: np.ndarray = values - means.repeat(data.lengths, 0)
-        return result
-
     def places(scores: np.ndarray) -> np.ndarray:
-        return centered(ranks(scores, data.offsets) / data.lengths.repeat(data.lengths))
+        return data.centered(ranks(scores, data.offsets) / data.lengths.repeat(data.lengths))
 
-    features = centered(torch.cat([x for _, x, _ in scorer.encode(data)]).nan_to_num().cpu().numpy())
+    features = data.centered(torch.cat([x for _, x, _ in scorer.encode(data)]).nan_to_num().cpu().numpy())
     fitted = (np.arange(len(data)) % 2 == 0).repeat(data.lengths)
     if not features.size or fitted.all():
         return 0.0

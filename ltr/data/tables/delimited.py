@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.json
-import pyarrow.parquet
 
 from ltr.data.streaming import MAX_LINE_BYTES, PieceFault, check_line_length
 from ltr.data.tables.formats import SAMPLE_ROWS, TextFile

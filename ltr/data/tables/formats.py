@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.json
 import pyarrow.parquet
 
 from ltr.data.streaming import MAX_LINE_BYTES, PieceFault, check_line_length, line_windows

@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 import pyarrow.json
-import pyarrow.parquet
 
 from ltr.data.streaming import PieceFault, check_line_length
 from ltr.data.tables.formats import TextFile

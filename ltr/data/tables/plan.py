@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.config import DataConfig
+from ltr.config.sections import TRAINING_ROLES
 from ltr.data.dataset import MAX_FEATURES, Wanted
 from ltr.data.tables.cells import as_text, kind_of
 from ltr.data.tables.names import KEEP_COLUMN, USUAL_NAMES, kind_by_name, name_key, names_free_text
 from ltr.errors import InputError, some, suggestion
 
 _CLICK_ROLES = ("position", "propensity")
-_TRAINING_ROLES = ("weight", *_CLICK_ROLES, "split_group", "split_time")
 _FREE_TEXT_LENGTH = 40
 
 
@@ -70,7 +70,7 @@ def plan_columns(
 
 
 def _roles(header: Header, config: DataConfig, wanted: Wanted) -> dict[str, str]:
-    names = ["query", "doc", *["label"] * wanted.labels, *_TRAINING_ROLES * wanted.training]
+    names = ["query", "doc", *["label"] * wanted.labels, *TRAINING_ROLES * wanted.training]
     names += [role for role in _CLICK_ROLES * wanted.clicks if header.find(getattr(config, role) or "")]
     roles = {
         role: header.need(name, f"data.{role} names") for role in names if (name := getattr(config, role))
