@@ -10,22 +10,24 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ltr import metrics as measures
-from ltr.config import Config
-from ltr.config.loading import validate, with_absolute_paths, with_setting
-from ltr.data.arrays import checked_labels, coded_queries, dataset_from, one_a_row
-from ltr.data.dataset import Dataset, Rows, Schema, Wanted
+from ltr.config import Config, DataConfig
+from ltr.config.loading import validate, with_setting
+from ltr.data.dataset import Dataset
 from ltr.data.splits import check_trainable, make_splits
 from ltr.errors import InputError, suggestion
 from ltr.files import check_output
+from ltr.io.arrays import checked_labels, dataset_from, one_per_row, table_from_matrix
+from ltr.io.request import Request
 from ltr.metric_names import DEFAULT_METRICS
+from ltr.metrics import Evaluator
 
 if TYPE_CHECKING:
     from ltr.models.scorer import Scorer
 
-Table = Any  # A matrix [rows, features], or a pandas, polars or Arrow frame.
+Frame = Any  # A matrix [rows, features], or a pandas, polars or Arrow frame.
 Column = ArrayLike | str  # A value for each row, or the name of a frame's column.
 Settings = Mapping[str, Any] | None
+_FILE_SETTINGS = ("train", "valid", "test", "label_file")
 
 
 class Ranker:
@@ -57,12 +59,12 @@ class Ranker:
 
     def fit(
         self,
-        X: Table,
+        X: Frame,
         y: Column | None = None,
         *,
         qid: Column | None = None,
         group: ArrayLike | None = None,
-        eval_set: Sequence[tuple[Table, Column]] = (),
+        eval_set: Sequence[tuple[Frame, Column]] = (),
         eval_qid: Sequence[Column] = (),
         eval_group: Sequence[ArrayLike] = (),
     ) -> Self:
@@ -70,52 +72,44 @@ class Ranker:
 
         One `eval_set`, with its `eval_qid` or `eval_group`, picks the best epoch. Or queries are held out.
         """
-        from ltr.models.checkpoint import load_model
-        from ltr.training.position_check import check_identified
-        from ltr.training.trainer import Trainer
+        from ltr.models.checkpoint import schema_of
+        from ltr.training.fit import fit
 
         config = self._config()
         if y is None and not config.data.preferences:
             raise InputError("fit needs labels. Pass y.")
-        start = load_model(config.train.init) if config.train.init else None
-        wanted = Wanted(start.facts.schema if start else True, training=True)
-        whole, valid = dataset_from(X, y, _queries(qid, group), config.data, wanted), None
-        check_trainable(whole, config.data)
+        request = Request(schema_of(config.train.init), training=True)
+        train, valid = dataset_from(X, y, _queries(qid, group), config.data, request), None
+        check_trainable(train, config.data)
+        if len(eval_set) > 1:
+            raise InputError("eval_set takes one (X, y). Pass only the one that should pick the best epoch.")
         if eval_set:
-            if len(eval_set) > 1 or config.train.refit or config.data.preferences:
-                raise InputError("eval_set takes one (X, y), and goes with neither refit nor preferences.")
             queries = _queries(next(iter(eval_qid), None), next(iter(eval_group), None), "eval_")
-            valid = dataset_from(*eval_set[0], queries, config.data, Wanted(whole.source.schema, clicks=True))
-        splits = make_splits(whole, valid, None, config.data)
-        trainer = Trainer(config, splits.train, splits.valid, start)
-        if trainer.scorer.examination:
-            check_identified(trainer.scorer, splits.train)
-        scorer = trainer.fit()
-        if config.train.refit and splits.valid is not None:
-            scorer = trainer.refitter(whole, start).fit()
-        self.scorer_, self.history_ = scorer, trainer.history
+            valid = dataset_from(*eval_set[0], queries, config.data, Request(train.table.schema, clicks=True))
+        fitted = fit(config, make_splits(train, valid, None, config.data))
+        self.scorer_, self.history_ = fitted.model, fitted.history
         return self
 
-    def predict(self, X: Table, *, qid: Column | None = None) -> np.ndarray:
+    def predict(self, X: Frame, *, qid: Column | None = None) -> np.ndarray:
         """A float32 score for each row, in order. If all rows are one list, `qid=0` says so."""
-        model = self._fitted().config.model
-        if qid is None and model.type == "attention":
-            raise InputError("An attention model reads whole lists. Pass qid, or qid=0 if X is one list.")
-        if qid is None and model.relative:
+        model = self._fitted()
+        if qid is None and model.backbone.reads_lists:
+            raise InputError("This model reads whole lists. Pass qid, or qid=0 if X is one list.")
+        if qid is None and model.spec.architecture.relative:
             warnings.warn(
                 "Without qid each row is scored alone. This model does better with it.", stacklevel=2
             )
-        data = self._dataset(X, None, 0 if qid is None else qid)
+        data = dataset_from(X, None, 0 if qid is None else qid, DataConfig(), Request(model.spec.schema))
         if qid is None:
-            data = Dataset(data.source, data.rows, np.arange(len(data.rows) + 1))
-        return data.in_input_order(self.scorer_.score(data))
+            data = Dataset(data.table, data.rows, np.arange(len(data.rows) + 1))
+        return data.in_input_order(model.score(data))
 
-    def score(self, X: Table, y: Column, *, qid: Column) -> float:
-        """The first of the model's metrics."""
-        from ltr.training.validation import measure
-
-        mean = next(iter(measure(self._fitted(), self._dataset(X, y, qid)).means.values()))
-        return np.nan if mean is None else mean
+    def score(self, X: Frame, y: Column | None = None, *, qid: Column) -> float:
+        """The first of the model's metrics, as a mean over the queries."""
+        model = self._fitted()
+        settings = DataConfig(**model.spec.label_settings)
+        data = dataset_from(X, y, qid, settings, Request(model.spec.schema, clicks=True))
+        return model.evaluator.mean(data, model.score(data))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the checkpoint that the command line reads."""
@@ -129,16 +123,21 @@ class Ranker:
         """Open a run folder or a model file."""
         from ltr.models.checkpoint import load_model
 
-        scorer = load_model(Path(path))
-        ranker = cls(**scorer.config.model_dump(mode="json", exclude={"data": set(_FILE_SETTINGS)}))
-        ranker.scorer_ = scorer
+        model = load_model(Path(path))
+        settings: dict[str, Any] = {
+            name: model.record.get(name) for name in inspect.signature(cls).parameters
+        }
+        data = {key: value for key, value in (settings["data"] or {}).items() if key not in _FILE_SETTINGS}
+        ranker = cls(**settings).set_params(data=data)
+        ranker.scorer_ = model
         return ranker
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        """The columns in use: the numeric ones, then the categorical."""
-        schema = self.scorer_.facts.schema
-        return np.array([*schema.features, *schema.categorical], object)
+        """The columns in use: the numeric ones, then each other kind's."""
+        return np.array(
+            [name for names in self.scorer_.spec.schema.by_kind().values() for name in names], object
+        )
 
     @property
     def n_features_in_(self) -> int:
@@ -151,15 +150,10 @@ class Ranker:
         """Also takes one setting of a section, as in `train__lr=0.01`."""
         for name, value in params.items():
             section, _, key = name.partition("__")
-            if section not in self.get_params():
-                raise InputError(
-                    f"Ranker has no parameter {section!r}. {suggestion(section, self.get_params())}"
-                )
-            setattr(
-                self,
-                section,
-                with_setting(getattr(self, section), key.replace("__", "."), value, name) if key else value,
-            )
+            if section not in (sections := self.get_params()):
+                raise InputError(f"Ranker has no parameter {section!r}. {suggestion(section, sections)}")
+            changed = with_setting(sections[section], key.replace("__", "."), value, name) if key else value
+            setattr(self, section, changed)
         return self
 
     def __repr__(self) -> str:
@@ -175,19 +169,12 @@ class Ranker:
         config = validate({name: value for name, value in self.get_params().items() if value is not None})
         if named := [key for key in _FILE_SETTINGS if getattr(config.data, key)]:
             raise InputError(f"data.{named[0]} is for the command line. Pass the data to fit.")
-        return with_absolute_paths(config)
+        return config
 
     def _fitted(self) -> "Scorer":
         if not hasattr(self, "scorer_"):
             raise InputError("This Ranker is not fitted yet. Call fit, or use Ranker.load.")
         return self.scorer_
-
-    def _dataset(self, X: Table, y: Column | None, qid: Column) -> Dataset:
-        settings = self.scorer_.config.data.model_copy(update={"doc": None})
-        return dataset_from(X, y, qid, settings, Wanted(self.scorer_.facts.schema, clicks=y is not None))
-
-
-_FILE_SETTINGS = ("train", "valid", "test", "label_file")
 
 
 def _queries(qid: Column | None, group: ArrayLike | None, prefix: str = "") -> Column:
@@ -207,17 +194,13 @@ def evaluate(
     metrics: Sequence[str] | str = DEFAULT_METRICS,
     convention: str = "default",
 ) -> dict[str, float | None]:
-    """Each metric's mean over queries, or None where no query counts.
+    """Each metric's mean over queries, or None where no query counts. The arrays have one value a row.
 
     >>> evaluate([1, 0, 2], [3.0, 2.0, 1.0], qid=[7, 7, 7], metrics="ndcg@10")
     {'ndcg@10': 0.6885...}
     """
     rows = len(np.asarray(y))
-    labels, queries = checked_labels(y, rows, {}), coded_queries(qid, rows)
-    data = Dataset.of(
-        Rows([Path("scores")], [rows], Schema([]), np.empty((rows, 0), np.float32), labels, queries)
-    )
-    values = one_a_row(np.asarray(scores, np.float64), rows, "scores")[data.rows]
-    return measures.evaluate(
-        data, values, [metrics] if isinstance(metrics, str) else metrics, convention
-    ).means
+    labels = checked_labels(y, rows, {})
+    data = Dataset.of(table_from_matrix(np.empty((rows, 0)), qid).with_labels(labels))
+    values = one_per_row(np.asarray(scores, np.float64), rows, "scores")[data.rows]
+    return Evaluator([metrics] if isinstance(metrics, str) else metrics, convention)(data, values).means

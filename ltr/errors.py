@@ -1,4 +1,4 @@
-"""The two ways a command fails, and helpers that word their messages."""
+"""The ways a command fails, and helpers that word their messages."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,11 +7,19 @@ from itertools import islice
 
 
 class InputError(ValueError):
-    """A fault in the user's data, config or options. The message gives the place, cause and remedy."""
+    """Bad data, config or options. The message gives the place, cause and remedy."""
 
 
 class RunError(RuntimeError):
     """A run that started from good input and could not finish."""
+
+
+class ParseError(Exception):
+    """Bad input at `row`, counted from 0 within a piece of a file. The reader adds the file and the line."""
+
+    def __init__(self, row: int, cause: str) -> None:
+        super().__init__(cause)
+        self.row = row
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

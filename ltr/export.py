@@ -14,12 +14,14 @@ from onnx import TensorProto, helper
 from torch import Tensor, nn
 
 from ltr import __version__
-from ltr.data.dataset import Coded, Dataset, Rows
-from ltr.data.tables.cells import other_spellings
+from ltr.columns.kind import kind_named
+from ltr.data.dataset import Dataset
+from ltr.data.table import Block, Coded, Origin, Table
 from ltr.errors import RunError
 from ltr.files import write_bytes
 from ltr.models.layout import Layout
 from ltr.models.scorer import Scorer
+from ltr.registry import KINDS
 
 TOLERANCE = 1e-4
 _OPSET, _ML_OPSET, _IR_VERSION = 18, 2, 9
@@ -28,15 +30,9 @@ _CHECKED_LENGTHS = (1, 7, 1000)
 
 def export(scorer: Scorer, path: Path) -> float:
     """Returns the largest difference that the check found."""
-    model = _trace(scorer)
-    if scorer.facts.vocabularies:
-        _take_text(model, scorer)
-    schema = scorer.facts.schema
-    about = {"features": list(schema.features), "categorical": list(schema.categorical)}
-    metadata = {
-        key: json.dumps(value) for key, value in (about | {"first_index": schema.first_index}).items()
-    }
-    helper.set_model_props(model, metadata)
+    model, schema = _trace(scorer), scorer.spec.schema
+    metadata = {kind_named(kind).onnx_metadata: json.dumps(schema.names(kind)) for kind in KINDS}
+    helper.set_model_props(model, metadata | {"first_index": json.dumps(schema.first_index)})
     model.producer_name, model.producer_version, model.ir_version = "ltr", __version__, _IR_VERSION
     content = model.SerializeToString()
     difference = _check(content, scorer)
@@ -47,78 +43,70 @@ def export(scorer: Scorer, path: Path) -> float:
 class _OneList(nn.Module):
     def __init__(self, scorer: Scorer) -> None:
         super().__init__()
-        self.transform, self.network = scorer.transform, scorer.network
+        self.scorer = scorer
 
-    def forward(self, features: Tensor, slots: Tensor | None = None) -> Tensor:
-        # ONNX leaves it to each runtime whether a clamp keeps NaN, so NaN goes round the transform.
-        missing = features.isnan()
-        x = self.transform(features.masked_fill(missing, 0)).masked_fill(missing, torch.nan)
-        scores: Tensor = self.network(x, slots, Layout())[0].mean(0)
-        return scores
+    def forward(self, inputs: list[Tensor]) -> Tensor:
+        return self.scorer.forward(self.scorer.encoder.features(inputs), Layout())[0].mean(0)
 
 
 def _trace(scorer: Scorer) -> onnx.ModelProto:
-    schema, docs = scorer.facts.schema, torch.export.Dim("docs", min=1)
-    inputs = {"features": torch.zeros(5, len(schema.features))}
-    if schema.categorical:
-        inputs["slots"] = torch.zeros(5, len(schema.categorical), dtype=torch.long)
-    chatter = logging.getLogger("torch.onnx")
-    level = chatter.level
-    chatter.setLevel(logging.ERROR)
+    columns, docs = scorer.encoder.columns, torch.export.Dim("docs", min=1)
+    kinds = list(columns.kinds.values())
+    inputs = columns.gather(_example(scorer, 5, np.random.default_rng(0)))(np.arange(5))
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
                 _OneList(scorer).eval(),
-                tuple(inputs.values()),
-                input_names=list(inputs),
+                ([torch.from_numpy(each) for each in inputs],),
+                input_names=[kind.onnx_input if kind.dtype else f"{kind.onnx_input}_ids" for kind in kinds],
                 output_names=["score"],
-                dynamic_shapes=[{0: docs}] * len(inputs),
+                dynamic_shapes=([{0: docs}] * len(inputs),),
                 opset_version=_OPSET,
                 verbose=False,
             )
     finally:
-        chatter.setLevel(level)
+        logger.setLevel(level)
     assert program is not None
     model = program.model_proto
     graph = model.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         del part.metadata_props[:]  # Stack traces, with this computer's paths.
+    for kind, traced in zip(kinds, graph.input, strict=True):
+        if nodes := kind.onnx_nodes(traced.name):  # They take text, which torch cannot trace.
+            traced.CopyFrom(
+                helper.make_tensor_value_info(kind.onnx_input, TensorProto.STRING, ["docs", len(kind.names)])
+            )
+            for node in reversed(nodes):
+                graph.node.insert(0, node)
+    if any(node.domain == "ai.onnx.ml" for node in graph.node):
+        model.opset_import.append(helper.make_opsetid("ai.onnx.ml", _ML_OPSET))
     return model
 
 
-def _take_text(model: onnx.ModelProto, scorer: Scorer) -> None:
-    """Put the vocabularies in front of the `slots` input."""
-    graph, columns = model.graph, range(len(scorer.facts.vocabularies))
-    texts, slots = ([f"{kind}_of_column_{at}" for at in columns] for kind in ("text", "slot"))
-    nodes = [helper.make_node("Split", ["categories"], texts, axis=1, num_outputs=len(texts))]
-    for text, slot, known in zip(texts, slots, scorer.network.embeddings.slots, strict=True):
-        table = (
-            {"": 0}
-            | {form: place for value, place in known.items() for form in other_spellings(value)}
-            | known
-        )
-        keys = {"keys_strings": list(table), "values_int64s": list(table.values()), "default_int64": 0}
-        nodes.append(helper.make_node("LabelEncoder", [text], [slot], domain="ai.onnx.ml", **keys))  # type: ignore[arg-type]
-    nodes += [helper.make_node("Concat", slots, ["slots"], axis=1), *graph.node]
-    del graph.node[:], graph.input[1:]
-    graph.node.extend(nodes)
-    graph.input.append(helper.make_tensor_value_info("categories", TensorProto.STRING, ["docs", len(texts)]))
-    model.opset_import.append(helper.make_opsetid("ai.onnx.ml", _ML_OPSET))
+def _example(scorer: Scorer, rows: int, random: np.random.Generator) -> Table:
+    """One list of made-up rows, like the training data's."""
+    dense, blocks = scorer.encoder.transform.typical(rows, random), {}
+    dense[random.random(dense.shape) < 0.05] = np.nan
+    for name, kind in scorer.encoder.columns.kinds.items():
+        blocks[name], dense = kind.example(dense[:, : len(kind.dense)], random), dense[:, len(kind.dense) :]
+    return Table(Origin([], []), scorer.spec.schema, blocks, Coded.of(["1"] * rows))
+
+
+def _raw(block: Block) -> np.ndarray:
+    texts = [column.values[column.codes].tolist() for column in block.coded()]
+    return np.array(texts, object).T if texts else block.cells
 
 
 def _check(content: bytes, scorer: Scorer) -> float:
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     random, largest = np.random.default_rng(0), 0.0
     for length in _CHECKED_LENGTHS:
-        features = scorer.transform.typical(length, random)
-        features[random.random(features.shape) < 0.05] = np.nan
-        texts = [
-            random.choice([*values, "never seen"], length).tolist() for values in scorer.facts.vocabularies
-        ]
-        queries, categories = Coded.of(["1"] * length), [Coded.of(column) for column in texts]
-        rows = Rows([], [], scorer.facts.schema, features, None, queries, categories=categories)
-        inputs = {"features": features} | ({"categories": np.array(texts, object).T} if texts else {})
-        ours = scorer.score(Dataset.of(rows))
+        table = _example(scorer, length, random)
+        inputs = {kind_named(kind).onnx_input: _raw(block) for kind, block in table.blocks.items()}
+        ours = scorer.score(Dataset.of(table))
         differences = np.abs(session.run(["score"], inputs)[0] - ours)
         # Past 100, float32 itself is coarser than the tolerance.
         if not (differences <= TOLERANCE * np.maximum(1, np.abs(ours) / 100)).all():

@@ -1,17 +1,13 @@
-"""Metrics by name, and the conventions that they are computed under."""
+"""What a metric declares, how its name is parsed, and the conventions that it is computed under."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 from ltr.errors import InputError, suggestion
+from ltr.registry import METRICS, load
 
 DEFAULT_METRICS = ("ndcg@10", "ndcg@5", "ndcg@1")
-PAIR_ACCURACY = "pair_accuracy"
-_OPTION_OF = {"ndcg": None, "err": "max", PAIR_ACCURACY: None}
-_OPTION_OF |= dict.fromkeys(("map", "mrr", "precision", "recall"), "rel")
-_NEEDS_CUTOFF = ("precision", "recall", "err")
 _NAME = re.compile(r"([a-z_]+)(?:\((\w+)=(\d+\.?\d*)\))?(?:@([1-9]\d{0,8}))?")
 
 
@@ -20,33 +16,32 @@ class Metric:
     """A metric's name carries its parameters: `ndcg@10`, `map(rel=2)`, `err(max=4)@20`."""
 
     name: str
-    kind: str
     cutoff: int | None
-    option: float | None  # `rel`, the lowest relevant label, or `max`, the top of ERR's scale.
+    option: float | None
 
-    @classmethod
-    def parse(cls, text: str) -> "Metric":
+    option_name: ClassVar[str | None] = None
+    takes_cutoff: ClassVar[Literal["optional", "required", "no"]] = "optional"
+    needs: ClassVar[Literal["labels", "preferences"]] = "labels"
+    corrects_position_bias: ClassVar[bool] = False
+
+    def __call__(self, ranking: Any) -> Any:
+        """One value for each list of a `Ranking`, higher being better. NaN leaves a list out."""
+        raise NotImplementedError
+
+    @staticmethod
+    def parse(text: str) -> "Metric":
         name = text.lower().replace(" ", "")
         if not (match := _NAME.fullmatch(name)):
             raise InputError(f"{text!r} is not a metric. Write one like ndcg@10, map or recall(rel=2)@20.")
         kind, option, value, cutoff = match.groups()
-        if kind not in _OPTION_OF:
-            raise InputError(f"There is no metric {kind!r}. {suggestion(kind, _OPTION_OF)}")
-        if option and (option != _OPTION_OF[kind] or not float(value)):
+        metric: type[Metric] = load(METRICS, kind, "metric")
+        if option and (option != metric.option_name or not float(value)):
             raise InputError(f"{kind} cannot take {option}={value}. See the options in docs/metrics.md.")
-        if kind in _NEEDS_CUTOFF and not cutoff:
+        if metric.takes_cutoff == "required" and not cutoff:
             raise InputError(f"{kind} needs a cutoff. Write it like {kind}@10.")
-        if kind == PAIR_ACCURACY and cutoff:
+        if metric.takes_cutoff == "no" and cutoff:
             raise InputError(f"{kind} takes no cutoff. Drop @{cutoff}.")
-        return cls(name, kind, int(cutoff) if cutoff else None, float(value) if value else None)
-
-
-def needs_labels(metrics: Sequence[str]) -> bool:
-    return any(name != PAIR_ACCURACY for name in metrics)
-
-
-def needs_preferences(metrics: Sequence[str]) -> bool:
-    return PAIR_ACCURACY in metrics
+        return metric(name, int(cutoff) if cutoff else None, float(value) if value else None)
 
 
 @dataclass(frozen=True)
@@ -55,9 +50,11 @@ class Convention:
     gain: Literal["exponential", "linear"]
     nothing_relevant: Literal["skip", "one", "zero"]
     ties: Literal["mean", "input order", "document id"]
+    discount_offset: int = 1  # NDCG divides by log2(rank + offset), and never by less than 1.
+    short_lists_score_zero: bool = False  # In NDCG, for a list that is shorter than the cutoff.
 
-    @classmethod
-    def named(cls, name: str) -> "Convention":
+    @staticmethod
+    def named(name: str) -> "Convention":
         if name not in CONVENTIONS:
             raise InputError(f"There is no convention {name!r}. {suggestion(name, CONVENTIONS)}")
         return CONVENTIONS[name]
@@ -74,6 +71,6 @@ CONVENTIONS = {
         Convention("lightgbm", "exponential", "one", "input order"),
         Convention("sklearn", "linear", "zero", "mean"),
         Convention("trec", "linear", "zero", "document id"),
-        Convention("letor", "exponential", "zero", "input order"),
+        Convention("letor", "exponential", "zero", "input order", 0, short_lists_score_zero=True),
     )
 }

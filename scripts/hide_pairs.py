@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ltr.data.read import read_dataset
+from ltr.io.read import read_dataset
 
 
 def main(path: Path, share: float) -> None:
@@ -14,7 +14,7 @@ def main(path: Path, share: float) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["query", "winner", "loser"])
     for query, start, end in zip(data.queries, data.offsets[:-1], data.offsets[1:], strict=True):
-        docs, labels = data.source.doc_ids(data.rows[start:end]), data.labels[start:end]
+        docs, labels = data.table.doc_ids(data.rows[start:end]), data.labels[start:end]
         pairs = np.argwhere(labels[:, None] > labels)
         writer.writerows([query, *docs[pair]] for pair in pairs[random.random(len(pairs)) < share])
 

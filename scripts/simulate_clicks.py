@@ -2,8 +2,8 @@
 
     python scripts/simulate_clicks.py FOLDER SHOWINGS [EPOCHS]
 
-A poor ranker, one middling feature with noise, orders each showing. Users look at position p with a chance
-of 1 / p, and click what they look at with a chance from 0.05 for grade 0 to 1 for the top grade.
+A poor ranker, one middling feature with noise, orders each showing. Users examine position p with
+probability 1 / p, and click what they examine with a probability from 0.05 for grade 0 to 1 for the top one.
 """
 
 import sys
@@ -17,9 +17,9 @@ import pandas as pd
 from ltr import Ranker
 from ltr.config import Config
 from ltr.data.dataset import Dataset
-from ltr.data.read import read_dataset
 from ltr.experiments.folds import folds_of
-from ltr.metrics import evaluate, ranks
+from ltr.io.read import read_dataset
+from ltr.metrics import Evaluator, ranks
 from ltr.metrics.statistics import Estimate
 from ltr.report.floors import SingleFeature, single_features
 
@@ -27,7 +27,7 @@ NOISE = 0.25
 
 
 def features_of(data: Dataset) -> pd.DataFrame:
-    return pd.DataFrame(data.source.features[data.rows], columns=list(data.source.schema.features))
+    return pd.DataFrame(data.table.features[data.rows], columns=list(data.table.schema.names()))
 
 
 def click_log(
@@ -57,7 +57,7 @@ def neural(
     label: str,
     **roles: str,
 ) -> np.ndarray:
-    ranker = Ranker(data={"features": list(test.source.schema.features), **roles}, train=training)
+    ranker = Ranker(data={"features": list(test.table.schema.names()), **roles}, train=training)
     ranker.fit(train, label, qid="qid", eval_set=[(valid, label)], eval_qid=["qid"])
     return ranker.predict(features_of(test), qid=test.queries.repeat(test.lengths))
 
@@ -65,7 +65,7 @@ def neural(
 def trees(train: pd.DataFrame, valid: pd.DataFrame, test: Dataset, corrected: bool) -> np.ndarray:
     def dataset(log: pd.DataFrame, **more: object) -> lightgbm.Dataset:
         sizes = log.groupby("qid", sort=False).size()
-        return lightgbm.Dataset(log[list(test.source.schema.features)], log.click, group=sizes, **more)
+        return lightgbm.Dataset(log[list(test.table.schema.names())], log.click, group=sizes, **more)
 
     learned = dataset(train, position=train.position.to_numpy(np.int32) if corrected else None)
     # Stopping on biased clicks would undo the correction, so the corrected trees get all their rounds.
@@ -79,7 +79,7 @@ def main(folder: Path, showings: int, epochs: int | None = None) -> None:
     training = {"epochs": epochs} if epochs else {}
     for fold in folds_of(read_dataset([folder]), Config(), 5):
         assert fold.valid is not None and fold.test is not None
-        candidates = single_features(fold.train, Config())
+        candidates = single_features(fold.train, Evaluator())
         logger = candidates[len(candidates) // 2]
         parts = *(click_log(part, logger, showings, random) for part in (fold.train, fold.valid)), fold.test
         scores = {
@@ -92,7 +92,7 @@ def main(folder: Path, showings: int, epochs: int | None = None) -> None:
             "the logging feature": logger.scores(fold.test),
         }
         for name, values in scores.items():
-            results[name].append(evaluate(fold.test, values).per_query["ndcg@10"])
+            results[name].append(Evaluator().per_query(fold.test, values))
     pooled = {name: np.concatenate(values) for name, values in results.items()}
     unbiased, raw, corrected, *_ = pooled.values()
     print("| | true NDCG@10 | against `data.position` | of the loss regained |\n|---|---|---|---|")

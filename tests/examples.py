@@ -1,14 +1,16 @@
 """Data and shortcuts that the tests share."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ltr.config import DataConfig, load_config
-from ltr.data.dataset import Coded, Dataset, Rows, Schema, Wanted
-from ltr.data.read import read_dataset
-from ltr.training.trainer import Trainer
+from ltr.config import DataConfig
+from ltr.data.dataset import Dataset
+from ltr.io.arrays import table_from_matrix
+from ltr.io.read import read_dataset
+from ltr.io.request import Request
 
 ROOT = Path(__file__).parents[1]
 TRAIN, VALID, TEST, SHOP = (
@@ -30,31 +32,19 @@ def write(name, content):
     return path
 
 
-def read(*paths, wanted=None, **settings):
+def read(*paths, request=None, **settings):
     return read_dataset(
-        [Path(path) for path in paths], DataConfig(**settings), wanted or Wanted(training=True)
+        [Path(path) for path in paths], DataConfig(**settings), request or Request(training=True)
     )
 
 
-def lists_of(labels, features=None, docs=None):
-    """A Dataset with one list for each sequence of labels."""
-    lengths = [len(each) for each in labels]
-    rows = sum(lengths)
-    features = np.zeros((rows, 0), np.float32) if features is None else np.asarray(features, np.float32)
-    source = Rows(
-        [Path("lists")],
-        [rows],
-        Schema([str(index + 1) for index in range(features.shape[1])], first_index=1),
-        features,
-        np.concatenate(labels).astype(np.float32),
-        Coded.of(map(str, np.arange(len(lengths)).repeat(lengths))),
-        docs=None if docs is None else np.array(docs, np.dtypes.StringDType()).take,
+def lists_of(labels, docs=None):
+    """A Dataset without features, with one list for each sequence of labels."""
+    queries = np.arange(len(labels)).repeat([len(each) for each in labels])
+    table = table_from_matrix(np.empty((len(queries), 0)), queries).with_labels(
+        np.concatenate(labels).astype("f4")
     )
-    return Dataset.of(source)
-
-
-def trainer(*settings, train=None, valid=None):
-    return Trainer(load_config(None, [*QUICK, *settings]), train or read(TRAIN), valid)
+    return Dataset.of(replace(table, docs=docs and np.array(docs, np.dtypes.StringDType()).take))
 
 
 def log_of(folder):

@@ -9,7 +9,6 @@ import sys
 import pytest
 
 from ltr.config import load_config
-from ltr.training.trainer import Trainer
 from tests.examples import ROOT, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -21,7 +20,6 @@ def test_examples_run(page, ltr, monkeypatch):
     shutil.copytree(ROOT / "configs", "configs")
     shutil.copytree(ROOT / "data", "data", ignore=lambda folder, names: [n for n in names if "." not in n])
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(Trainer, "finished", property(lambda self: len(self.history) >= 2))  # To be quick.
     variables = {}
     for kind, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
         assert kind in ("sh", "python", "yaml", "console", "text")

@@ -5,30 +5,30 @@ import gzip
 import numpy as np
 import pytest
 
-from ltr.config.losses import LOSSES
-from ltr.metrics import evaluate
-from ltr.training.validation import measure
-from tests.examples import read, trainer
+from ltr.metrics import Evaluator
+from ltr.registry import LOSSES
+from tests.examples import read
 
 
 def test_mslr_values_are_pythons(real_data):
     path = real_data / "mslr" / "S1.txt.gz"
     rows = [line.split()[2:] for line in gzip.decompress(path.read_bytes()).splitlines()]
     expected = np.float32([[float(pair.split(b":")[1]) for pair in row] for row in rows])
-    np.testing.assert_array_equal(read(path).source.features, expected)
+    np.testing.assert_array_equal(read(path).table.features, expected)
 
 
 def test_mq2008_gives_the_known_floors_and_ceilings(real_data):
     data = read(real_data / "mq2008")
-    assert evaluate(data, np.zeros(len(data.rows))).means["ndcg@10"] == pytest.approx(0.4667, abs=5e-5)
-    perfect = evaluate(data, data.labels, ["ndcg@5", "ndcg@10"], "letor").means
+    assert Evaluator()(data, np.zeros(len(data.rows))).means["ndcg@10"] == pytest.approx(0.4667, abs=5e-5)
+    perfect = Evaluator(["ndcg@5", "ndcg@10"], "letor")(data, data.labels).means
     assert list(perfect.values()) == pytest.approx([0.7194, 0.3737], abs=5e-5)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-def test_every_loss_learns_mq2008(real_data, loss):
-    train, valid = (read(real_data / "mq2008" / f"S{part}.txt.gz") for part in (1, 4))
-    assert measure(trainer(f"loss={loss}", train=train).fit(), valid).means["ndcg@10"] > 0.62
+def test_every_loss_learns_mq2008(ltr, real_data, loss):
+    files = "--data", real_data / "mq2008" / "S1.txt.gz", "--valid", real_data / "mq2008" / "S4.txt.gz"
+    result = ltr("train", *files, "--json", set=[f"loss={loss}", "train.epochs=2"]).json
+    assert result["valid"]["metrics"]["ndcg@10"] > 0.62
 
 
 def test_movies_needs_no_config(ltr, real_data):

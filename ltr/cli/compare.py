@@ -80,13 +80,13 @@ def _compare_finished(
     metric: Metrics,
     convention: str | None,
 ) -> list["Standing"]:
-    from ltr.cli.scoring import Request, scored_by_model, scored_elsewhere
-    from ltr.data.read import read_scores
+    from ltr.cli.scoring import Source, scored_by_model, scored_elsewhere
     from ltr.experiments.standings import distinct_names, standings
+    from ltr.io.read import read_scores
 
-    request = Request(data, overrides, metric or (), convention)
-    first = scored_by_model(runs[0], request) if runs else scored_elsewhere(files[0], request)
-    unjudged = replace(request, metrics=None)
+    source = Source(data, overrides, metric or (), convention)
+    first = scored_by_model(runs[0], source) if runs else scored_elsewhere(files[0], source)
+    unjudged = replace(source, metrics=None)
     others = [scored_by_model(path, unjudged) for path in runs[1:]]
     # Each model may group the rows by another column, so its scores go by way of the input's order.
     scores = [other.data.in_input_order(other.scores)[first.data.rows] for other in others]

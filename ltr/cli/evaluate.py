@@ -26,16 +26,16 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Measure a model, or any tool's scores."""
-    from ltr.cli.scoring import Request, scored_by_model, scored_elsewhere
-    from ltr.data.write import write_table
+    from ltr.cli.scoring import Source, scored_by_model, scored_elsewhere
     from ltr.files import check_output
+    from ltr.io.write import write_table
 
-    if len(sources := list(filter(None, [checkpoint, scores, score_column]))) != 1:
+    if len(scorers := list(filter(None, [checkpoint, scores, score_column]))) != 1:
         raise InputError("Pass one of --checkpoint, --scores and --score-column.")
     if per_query:
         check_output(per_query, filter(None, [*data, checkpoint, scores, qrels]), overwrite)
-    request = Request(data, overrides, metric or (), convention, qrels, by)
-    scored = scored_by_model(checkpoint, request) if checkpoint else scored_elsewhere(sources[0], request)
+    source = Source(data, overrides, metric or (), convention, qrels, by)
+    scored = scored_by_model(checkpoint, source) if checkpoint else scored_elsewhere(scorers[0], source)
 
     result = scored.measure(qrels)
     segments = scored.by_segment(by, result) if by else {}

@@ -13,10 +13,10 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write the whole model as one ONNX file."""
-    from ltr.data.write import check_form
     from ltr.files import check_output
+    from ltr.io.write import check_format
 
-    check_form(out, [".onnx"])
+    check_format(out, [".onnx"])
     check_output(out, [], overwrite)
     with needing("export"):
         from ltr import export as onnx_file

@@ -21,59 +21,59 @@ def inspect(
     from ltr.report import inspection
 
     settings = training_config(
-        config, overrides, {"data.train": data, "data.valid": valid, "data.test": test}
+        config, overrides, {"data.train": data, "data.valid": valid, "data.test": test, "loss": "auto"}
     )
     settings.data.check_files()
-    facts = inspection.inspect(settings)
+    summary = inspection.inspect(settings)
     if json:
-        print_json(facts)
+        print_json(summary)
     else:
-        _print_lists(facts)
-        _print_features(facts)
+        _print_lists(summary)
+        _print_features(summary)
 
 
-def _print_lists(facts: dict[str, Any]) -> None:
-    print_text("{lists:,} lists, {rows:,} rows, {features:,} numeric features".format_map(facts))
-    if facts["categorical"]:
+def _print_lists(summary: dict[str, Any]) -> None:
+    print_text("{lists:,} lists, {rows:,} rows, {features:,} numeric features".format_map(summary))
+    if summary["categorical"]:
         print_text(
             "Categorical: "
-            + ", ".join(f"{name!r} ({n:,} values)" for name, n in facts["categorical"].items())
+            + ", ".join(f"{name!r} ({n:,} values)" for name, n in summary["categorical"].items())
         )
     print(
-        "List length: min {min:,}, median {median:,}, 95% {p95:,}, max {max:,}".format_map(facts["lengths"])
+        "List length: min {min:,}, median {median:,}, 95% {p95:,}, max {max:,}".format_map(summary["lengths"])
     )
-    print(f"Lists that teach nothing: {facts['lists_that_teach_nothing']:,}")
-    print(f"Training needs about {facts['training_memory_gb']:.1f} GB of memory.")
-    for name, shared in facts["overlap"].items():
+    print(f"Lists with only one label value: {summary['lists_that_teach_nothing']:,}")
+    print(f"Training needs about {summary['training_memory_gb']:.1f} GB of memory.")
+    for name, shared in summary["overlap"].items():
         text = "{queries:,} query ids, and the features of {identical_rows:,} of its {rows:,} rows."
         print_text(f"Shared with {name}: {text.format_map(shared)}")
-    if labels := facts["labels"]:
+    if labels := summary["labels"]:
         bars = {label: "#" * round(_BAR * rows / max(labels.values())) for label, rows in labels.items()}
         print()
         rows = [
-            [label, rows, f"{rows / facts['rows']:.1%}", bars[label].ljust(_BAR)]
+            [label, rows, f"{rows / summary['rows']:.1%}", bars[label].ljust(_BAR)]
             for label, rows in labels.items()
         ]
         print_table(["label", "rows", "share", ""], rows)
 
 
-def _print_features(facts: dict[str, Any]) -> None:
+def _print_features(summary: dict[str, Any]) -> None:
     print()
-    constant, missing = facts["constant_features"], facts["mostly_missing_features"]
-    duplicates = [" = ".join(group) for group in facts["duplicate_features"]]
+    constant, missing = summary["constant_features"], summary["mostly_missing_features"]
+    duplicates = [" = ".join(group) for group in summary["duplicate_features"]]
     for title, names in (("Constant", constant), ("Duplicate", duplicates), ("Mostly missing", missing)):
         print_text(f"{title} features" + (f" ({len(names):,}): {some(names, 8)}" if names else ": none"))
-    for leak in facts["leaks"]:
+    for leak in summary["leaks"]:
         print_text(f"{'Leak' if leak['sure'] else 'Possible leak'}: {leak['feature']!r} {leak['cause']}.")
-    if facts["screened_lists"]:
+    if summary["screened_lists"]:
         print()
         best = [
             [each["name"][:40], "high first" if each["higher_is_better"] else "low first", each["result"]]
-            for each in facts["best_features"]
+            for each in summary["best_features"]
         ]
         print_table(
-            ["sorted by one feature", "", facts["metric"]],
-            [*best, ["(constant scores)", "", facts["constant_scores"]]],
+            ["sorted by one feature", "", summary["metric"]],
+            [*best, ["(constant scores)", "", summary["constant_scores"]]],
             left=2,
         )
-        print(f"Measured on {facts['screened_lists']:,} lists that hold an order.")
+        print(f"Measured on {summary['screened_lists']:,} lists with distinct labels.")

@@ -4,12 +4,12 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ltr.errors import InputError
-from ltr.metric_names import CONVENTIONS, Convention, Metric
+from ltr.metric_names import CONVENTIONS
 
 if TYPE_CHECKING:
     from ltr.config import Config
@@ -25,7 +25,7 @@ ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", hel
 Train = Annotated[Files, typer.Option("--data", metavar="FILE", help="Training data. Repeatable.")]
 Valid = Annotated[Files, typer.Option(metavar="FILE", help="Picks the best epoch. Default: held out.")]
 OutFolder = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a new folder under runs/.")]
-Resume = Annotated[bool, typer.Option("--resume", help="Go on with the work in --out, or the newest.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue the work in --out, or the newest.")]
 Metrics = Annotated[
     list[str] | None,
     typer.Option("--metric", metavar="NAME", help="Such as ndcg@10, map, mrr, recall(rel=2)@5. Repeatable."),
@@ -51,23 +51,11 @@ def training_config(
     return config
 
 
-def reading_config(
-    overrides: Sequence[str] | None,
-    remembered: "Config | None" = None,
-    metrics: Sequence[str] | None = None,
-    convention: str | None = None,
-) -> "Config":
-    """The config of a command that only reads data, and so takes only `data` settings."""
+def reading_config(overrides: Sequence[str] | None, base: dict[str, Any] | None = None) -> "Config":
+    """For a command that only reads data, and so takes only `data` settings over those of `base`."""
     from ltr.config import load_config
 
     for override in overrides or ():
         if not override.startswith(("data.", "train.device=")):
             raise InputError(f"--set {override}: this command takes only data.KEY=VALUE settings.")
-    # Files differ in these, so a model does not remember them. Its schema has the columns' roles.
-    forgotten = ["data.query=", "data.label=", "data.doc=", "data.decimal=auto", "data.label_file="]
-    config = load_config(None, [*forgotten, "loss=", "train=", *(overrides or ())], remembered)
-    asked = {
-        "metrics": [Metric.parse(name).name for name in metrics or config.metrics],
-        "convention": Convention.named(convention or config.convention).name,
-    }
-    return config.model_copy(update=asked)
+    return load_config(None, overrides or (), base)

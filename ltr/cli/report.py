@@ -16,11 +16,11 @@ def report(
     """Write an HTML page on what a run learned and what looks wrong."""
     import numpy as np
 
-    from ltr.data.write import check_form, write_table
     from ltr.experiments.standings import distinct_names
     from ltr.files import check_output, write_bytes
+    from ltr.io.write import check_format, write_table
 
-    check_form(out, [".html", ".htm"])
+    check_format(out, [".html", ".htm"])
     table_file = out.with_suffix(".importance.csv")
     for path in (out, table_file):
         check_output(path, [], overwrite)

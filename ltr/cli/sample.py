@@ -21,12 +21,11 @@ def sample(
     json: Json = False,
 ) -> None:
     """Write shortened lists that `ltr train` corrects for."""
-    from ltr.config import SamplingConfig
-    from ltr.data.sample import sample_files
+    from ltr.io.sampled_copy import sample_files
 
     if negatives_per_positive is None and max_docs is None:
         raise InputError("Pass --negatives-per-positive, --max-docs or both.")
-    limits = SamplingConfig(negatives_per_positive=negatives_per_positive, max_docs=max_docs)
+    limits = negatives_per_positive, max_docs
     tally = sample_files(data, reading_config(overrides).data, out, limits, seed, overwrite)
     if json:
         print_json(tally)

@@ -30,8 +30,8 @@ def _bar(title: str, total: int | None, unit: str) -> Iterator[progress.Advance]
         yield bar.update
 
 
-def leads() -> bool:
-    """Of the processes that `torchrun` starts, only the first speaks."""
+def is_rank_zero() -> bool:
+    """Of the processes that `torchrun` starts, only the first prints."""
     return os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
 
 
@@ -39,9 +39,9 @@ def leads() -> bool:
 def attached() -> Iterator[None]:
     """Show the library's notices and progress."""
     logger, handler = logging.getLogger("ltr"), _Notices()
-    level, token = logger.level, progress.display.set(_bar if leads() else progress.display.get())
+    level, token = logger.level, progress.display.set(_bar if is_rank_zero() else progress.display.get())
     logger.addHandler(handler)
-    logger.setLevel(logging.INFO if leads() else logging.ERROR)
+    logger.setLevel(logging.INFO if is_rank_zero() else logging.ERROR)
     try:
         yield
     finally:

@@ -13,7 +13,7 @@ from ltr.cli.options import (
     Valid,
     training_config,
 )
-from ltr.cli.terminal import leads, print_json, print_results, print_text
+from ltr.cli.terminal import is_rank_zero, print_json, print_results, print_text
 
 
 def train(
@@ -30,7 +30,7 @@ def train(
     from ltr.training.folder import RunFolder
 
     folder = RunFolder(out) if out else RunFolder.newest() if resume else None
-    if folder and leads():
+    if folder and is_rank_zero():
         folder.check_free(resume)
     if folder and resume and config is None and folder.config_file.exists():
         config = folder.config_file
@@ -41,23 +41,23 @@ def train(
 
     from ltr.training.run import run
 
-    if not (result := run(settings, folder, resume)):
+    if not (finished := run(settings, folder, resume)):
         return
-    curve = result.model.examination_by_position()
+    (folder, fitted), results = finished, finished[1].results()
+    curve = fitted.model.position_bias.by_position() if fitted.model.position_bias else {}
     if json:
-        summary = {"run": str(result.folder.path), "checkpoint": str(result.folder.model_file)}
-        summaries = {name: evaluation.summary() for name, evaluation in result.results.items()}
-        extras = {"examination": curve} if curve else {}
-        print_json(
-            summary | {"best_epoch": result.best_epoch, "valid": None, "test": None} | summaries | extras
-        )
+        summary = {
+            "run": str(folder.path),
+            "checkpoint": str(folder.model_file),
+            "best_epoch": fitted.best_epoch,
+        }
+        summary |= {name: results[name].summary() if name in results else None for name in ("valid", "test")}
+        print_json(summary | ({"examination": curve} if curve else {}))
         return
-    if result.results:
-        print_results(list(result.results.items()))
+    if results:
+        print_results(list(results.items()))
     if curve:
-        print_text(
-            "Examination by position: " + " ".join(f"{at}={chance:.2f}" for at, chance in curve.items())
-        )
-    print(f"Kept epoch {result.best_epoch} of {result.epochs} in {result.folder.model_file}")
-    if settings.train.refit and "valid" in result.results:
+        print_text("Examination by position: " + " ".join(f"{at}={value:.2f}" for at, value in curve.items()))
+    print(f"Kept epoch {fitted.best_epoch} of {len(fitted.history)} in {folder.model_file}")
+    if fitted.model is not fitted.selected:
         print("It was refitted on train and valid. The valid row is from before that.")

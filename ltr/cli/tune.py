@@ -26,7 +26,7 @@ def tune(
     from ltr.experiments.space import built_in_space, read_space
 
     settings = training_config(config, overrides, {"data.train": data, "data.valid": valid})
-    settings.data.model_copy(update={"test": []}).check_files()
+    settings.with_data(test=[]).data.check_files()
     if not (searched := read_space(space, settings) if space else built_in_space(settings)):
         raise InputError(
             "There is nothing to search. Leave settings out of the config, or list some in --space."

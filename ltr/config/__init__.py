@@ -3,15 +3,3 @@
 from ltr.config.loading import dump_config, load_config
 from ltr.config.losses import LossConfig, SupConConfig
 from ltr.config.sections import Config, DataConfig, ModelConfig, SamplingConfig, TrainConfig
-
-__all__ = [
-    "Config",
-    "DataConfig",
-    "LossConfig",
-    "ModelConfig",
-    "SamplingConfig",
-    "SupConConfig",
-    "TrainConfig",
-    "dump_config",
-    "load_config",
-]

@@ -1,7 +1,7 @@
 """What all sections of the config share."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
@@ -18,12 +18,16 @@ class Section(BaseModel):
     @classmethod
     def _known_keys_only(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields and cls.model_config.get("extra") != "allow":
+            if not cls._takes(key):
                 hint = suggestion(str(key), cls.model_fields)
                 raise PydanticCustomError(
                     "unknown_key", "no such setting. {hint}", {"key": key, "hint": hint}
                 )
         return {} if values is None else values
+
+    @classmethod
+    def _takes(cls, key: str) -> bool:
+        return key in cls.model_fields or cls.model_config.get("extra") == "allow"
 
 
 def _listed(value: Any) -> Any:
@@ -33,10 +37,12 @@ def _listed(value: Any) -> Any:
 OneOrMore = BeforeValidator(_listed)
 File = Annotated[Path, AfterValidator(Path.expanduser)]
 Paths = Annotated[list[File], OneOrMore]
+Auto = Literal["auto"]
 AnySection = TypeVar("AnySection", bound=Section)
 
 
-def with_fallbacks(section: AnySection, values: dict[str, Any]) -> AnySection:
-    """A copy that takes these values for the keys that nobody has set."""
-    unset = values.keys() - section.model_fields_set
-    return section.model_copy(update={key: values[key] for key in unset})
+def with_auto_as(section: AnySection, values: dict[str, Any]) -> AnySection:
+    """A copy that takes these values for the keys that are `auto`."""
+    return section.model_copy(
+        update={key: values[key] for key, own in section if own == "auto" and key in values}
+    )

@@ -67,10 +67,10 @@ def read_settings(path: Path) -> Settings:
 
 
 def load_config(
-    path: Path | None = None, overrides: Sequence[str] = (), base: Config | None = None
+    path: Path | None = None, overrides: Sequence[str] = (), base: Settings | None = None
 ) -> Config:
     """The file, or else `base`, under `KEY=VALUE` overrides. The file's paths start at its folder."""
-    settings = read_settings(path) if path else base.model_dump(mode="json") if base else {}
+    settings = read_settings(path) if path else base or {}
     overridden = set()
     for override in overrides:
         key, equals, value = (part.strip() for part in override.partition("="))
@@ -102,14 +102,15 @@ def with_setting(settings: Any, key: str, value: Any, place: str) -> Any:
 
 def validate(settings: Settings) -> Config:
     try:
+        # A named loss imports torch, which an error in another section should not wait for.
+        Config.model_validate(settings | {"loss": None})
         return Config.model_validate(settings)
     except ValidationError as error:
         raise InputError(_describe(error, settings)) from None
 
 
-def dump_config(config: Config, only_set: bool = False) -> str:
-    settings = config.model_dump(mode="json", exclude_unset=only_set)
-    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+def dump_config(config: Config) -> str:
+    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
 
 
 def with_absolute_paths(config: Config) -> Config:
@@ -145,8 +146,8 @@ def _map_paths(section: AnySection, change: Callable[[str, Path], Path], prefix:
 
 
 def _describe(error: ValidationError, settings: Settings) -> str:
-    fault = error.errors()[0]
-    steps = [*fault["loc"], fault.get("ctx", {}).get("key", "")]
+    first = error.errors()[0]
+    steps = [*first["loc"], first.get("ctx", {}).get("key", "")]
     place, keys, value = "config", [], settings
     for step in steps:  # pydantic's path also names members of unions, which the user never wrote.
         if isinstance(value, dict) and step in value:
@@ -155,13 +156,13 @@ def _describe(error: ValidationError, settings: Settings) -> str:
             value = value[step]
         elif isinstance(value, list) and isinstance(step, int) and step < len(value):
             value = value[step]
-        elif isinstance(value, list) and step and value:  # In a mix of losses.
+        elif isinstance(value, list) and step and value and keys[0] == "loss":  # In a mix of losses.
             keys.append(str(step))
-            value = value[1:] if step == "plus" else fault["input"]
-    message = fault["msg"].removeprefix("Value error, ")
-    if fault["type"] in ("model_type", "model_attributes_type"):
+            value = value[1:] if step == "plus" else first["input"]
+    message = first["msg"].removeprefix("Value error, ")
+    if first["type"] in ("model_type", "model_attributes_type"):
         message = "Input should be `key: value` settings"
-    if fault["type"] not in ("unknown_key", "value_error"):
+    if first["type"] not in ("unknown_key", "value_error"):
         given = "" if isinstance(value, dict | list) else f", not {'null' if value is None else repr(value)}"
         message = f"{message.removeprefix('Input ')}{given}."
     return ": ".join(filter(None, [place, ".".join(keys), message]))

@@ -1,10 +1,12 @@
 """The config's sections."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -13,24 +15,30 @@ from pydantic import (
     model_validator,
 )
 
-from ltr.config.base import File, OneOrMore, Paths, Section
-from ltr.config.losses import ListNet, LossConfig
-from ltr.errors import InputError
-from ltr.metric_names import DEFAULT_METRICS, PAIR_ACCURACY, Convention, Metric
+from ltr.config.base import Auto, File, OneOrMore, Paths, Section
+from ltr.config.losses import AutoLoss, LossConfig
+from ltr.errors import InputError, suggestion
+from ltr.feedback import Clicks, Grades, Preferences
+from ltr.metric_names import Convention, Metric
+from ltr.registry import BACKBONES, KINDS
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[int, Field(gt=0, le=16_384)]
 Names = Annotated[list[str], OneOrMore]
-# Settings that name a column which only training and its splits read.
-TRAINING_ROLES = ("weight", "position", "propensity", "split_group", "split_time")
+# Settings that name a column which is never needed for scoring.
+CLICK_ROLES = ("position", "propensity")
+TRAINING_ROLES = ("weight", *CLICK_ROLES, "split_group", "split_time")
 
 
 def _numbered(words: object) -> object:
-    return {str(word): place for place, word in enumerate(words)} if isinstance(words, list) else words or {}
+    return {str(word): grade for grade, word in enumerate(words)} if isinstance(words, list) else words or {}
 
 
 class DataConfig(Section):
-    """Paths are relative to the config file."""
+    """Paths are relative to the config file. Each kind of column is also a key, which declares columns."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Names] = Field(init=False)
 
     train: Paths = []
     """The training file, or a list of them."""
@@ -57,7 +65,7 @@ class DataConfig(Section):
     position: str | None = None
     """The column of shown positions. Naming it corrects for position bias. It is never a feature."""
     propensity: str | None = None
-    """The column of each row's chance of being looked at. Clicks are weighed by its inverse."""
+    """The column of each row's examination propensity. Clicks are weighted by its inverse."""
     min_propensity: float = Field(default=0.05, gt=0, le=1)
     """Propensities, given or learned, are raised to this before they are inverted."""
     preferences: File | None = None
@@ -75,7 +83,7 @@ class DataConfig(Section):
     grades: Annotated[dict[str, float], BeforeValidator(_numbered)] = {}
     """The number for each word label, or the words from worst to best."""
     lower_is_better: bool = False
-    """Labels are places or costs. Each becomes its list's largest minus itself."""
+    """Labels are ranks or costs. Each becomes its list's largest minus itself."""
     decimal: Literal["auto", "point", "comma"] = "auto"
     """The decimal mark, for a table where `1,234` could be read either way."""
 
@@ -88,6 +96,19 @@ class DataConfig(Section):
                 "preferences replace labels, so they take no label_file, position or propensity."
             )
         return self
+
+    @classmethod
+    def _takes(cls, key: str) -> bool:
+        return key in cls.model_fields or key in KINDS
+
+    @property
+    def declared(self) -> dict[str, str]:
+        """The kind of each column that is declared to have one."""
+        return {name: kind for kind in KINDS for name in getattr(self, kind, ())}
+
+    @property
+    def feedback(self) -> type[Grades]:
+        return Preferences if self.preferences else Clicks if self.position or self.propensity else Grades
 
     def check_files(self) -> None:
         if not self.train:
@@ -114,28 +135,34 @@ class AttentionConfig(Section):
         return self
 
 
+def _backbone(name: str) -> str:
+    if name not in BACKBONES:
+        raise ValueError(f"there is no backbone {name!r}. {suggestion(name, BACKBONES)}")
+    return name
+
+
 class ModelConfig(Section):
-    type: Literal["mlp", "attention"] = "mlp"
-    """`attention` scales the last hidden layer by what self-attention reads in the whole list."""
-    hidden: Annotated[list[Width], OneOrMore] = [64, 64]
+    type: Annotated[str, AfterValidator(_backbone)] = "mlp"
+    """The backbone: `mlp`, or `attention`, which scales it by self-attention over the list."""
+    hidden: Annotated[list[Width], OneOrMore] | Auto = "auto"
     """Widths of the hidden layers. `[]` gives a linear model."""
-    members: int = Field(default=1, gt=0, le=256)
-    """Networks trained side by side and averaged."""
-    activation: Literal["relu", "silu"] = "relu"
+    members: Annotated[int, Field(gt=0, le=256)] | Auto = "auto"
+    """The size of the ensemble, whose scores are averaged."""
+    activation: Literal["relu", "silu", "auto"] = "auto"
     """After each hidden layer."""
     transform: Literal["quantile", "log", "standard"] = "quantile"
     """Before z-scoring, map each feature to a Gaussian by rank, take its signed log, or leave it."""
-    frequencies: Annotated[list[PositiveFloat], OneOrMore, Field(max_length=32)] = []
+    frequencies: Annotated[list[PositiveFloat], OneOrMore, Field(max_length=32)] | Auto = "auto"
     """For each f, the network also reads `sin(f z)` and `cos(f z)` of each transformed feature z."""
-    relative: bool = False
+    relative: bool | Auto = "auto"
     """The network also reads each feature z-scored within its list."""
     embedding: Width = 8
-    """The size of a category's vector."""
+    """The size of a category's embedding."""
     mute: bool = True
     """Stop using a column of over 100 categories once validation is clearly better without it."""
-    dropout: Fraction = 0.0
+    dropout: Fraction | Auto = "auto"
     """Dropout after each hidden layer."""
-    noise: NonNegativeFloat = 0.0
+    noise: NonNegativeFloat | Auto = "auto"
     """Gaussian noise on the transformed features, in training."""
     attention: AttentionConfig = Field(default_factory=AttentionConfig)
 
@@ -145,14 +172,14 @@ class SamplingConfig(Section):
 
     negatives_per_positive: PositiveInt | None = None
     """Non-relevant documents kept for each relevant one."""
-    max_docs: Annotated[int, Field(ge=2)] | None = 4096
-    """The most documents of one list."""
+    max_docs: Annotated[int, Field(ge=2)] | Auto | None = "auto"
+    """The most documents of one list. `auto` is 4,096, or 256 for `neural_ndcg` and `wassrank`."""
 
 
 class TrainConfig(Section):
-    epochs: PositiveInt = 30
+    epochs: PositiveInt | Auto = "auto"
     """The most passes over the data."""
-    batch_size: PositiveInt = 32
+    batch_size: PositiveInt | Auto = "auto"
     """Lists in a forward pass. Several processes share them."""
     accumulate: PositiveInt = 1
     """Forward passes in an update."""
@@ -160,7 +187,7 @@ class TrainConfig(Section):
     """AdamW's peak learning rate."""
     weight_decay: NonNegativeFloat = 0.0
     """AdamW's decoupled weight decay."""
-    warmup_steps: NonNegativeInt = 20
+    warmup_steps: NonNegativeInt | Auto = "auto"
     """Updates over which the rate rises to its peak."""
     schedule: Literal["cosine", "linear", "constant"] = "cosine"
     """How the rate falls after the warmup, reaching 0 at the end of `epochs`."""
@@ -175,33 +202,32 @@ class TrainConfig(Section):
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """`auto`, `cpu`, `cuda` or `cuda:N`."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """Of the products in training. `auto` takes bf16 where it is native. Scoring is always fp32."""
+    """Of the matrix multiplications in training. `auto` takes bf16 where it is native. Scoring is always fp32."""
     init: File | None = None
-    """A checkpoint to start from. Its columns, transform and network's shape are kept."""
+    """A checkpoint to start from. Its columns, transform and architecture are kept."""
     refit: bool = False
     """Afterwards train again on train plus valid, up to the best epoch."""
     detect_anomaly: bool = False
     """Name the operation that makes a NaN. Slow."""
 
     def is_over(self, epochs_done: int, best_epoch: int) -> bool:
-        return epochs_done >= self.epochs or epochs_done - best_epoch >= (self.patience or self.epochs)
-
-
-def _default_metrics(sections: dict[str, Any]) -> list[str]:
-    return [PAIR_ACCURACY] if sections.get("data", DataConfig()).preferences else list(DEFAULT_METRICS)
+        """For a config whose `auto` values are resolved."""
+        return epochs_done >= int(self.epochs) or epochs_done - best_epoch >= (self.patience or math.inf)
 
 
 class Config(Section):
     data: DataConfig = Field(default_factory=DataConfig)
     model: ModelConfig = Field(default_factory=ModelConfig)
-    loss: LossConfig = Field(default_factory=ListNet)
+    loss: LossConfig = Field(default_factory=AutoLoss)
     sampling: SamplingConfig = Field(default_factory=SamplingConfig)
     train: TrainConfig = Field(default_factory=TrainConfig)
     metrics: Annotated[
         list[Annotated[str, AfterValidator(lambda name: Metric.parse(name).name)]],
         Field(min_length=1),
         OneOrMore,
-    ] = Field(default_factory=_default_metrics)
+    ] = Field(
+        default_factory=lambda sections: list(sections.get("data", DataConfig()).feedback.default_metrics)
+    )
     """Reported each epoch. The first picks the best epoch."""
     convention: Annotated[str, AfterValidator(lambda name: Convention.named(name).name)] = "default"
     """How the metrics treat gains, ties and queries with nothing relevant."""
@@ -213,25 +239,30 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
-    def _fits_the_labels(self) -> Self:
+    def _suits_the_feedback(self) -> Self:
         data, loss = self.data, self.loss
-        if data.preferences:
-            names = {term.name for term in loss.terms if "name" in term.model_fields_set}
-            if loss.supcon or names - {"listmle", "ranknet"}:
-                raise ValueError("data.preferences gives no labels. Use listmle or ranknet, without supcon.")
-        elif PAIR_ACCURACY in self.metrics:
-            raise ValueError(f"{PAIR_ACCURACY} is measured on preferences. Name them in data.preferences.")
+        if any(data.feedback.name not in term.supports for term in loss.terms) or (
+            data.preferences and loss.supcon
+        ):
+            raise ValueError(f"this loss cannot learn from {data.feedback.name}. Use listmle or ranknet.")
+        if not data.preferences and "pair_accuracy" in self.metrics:
+            raise ValueError("pair_accuracy is measured on preferences. Name them in data.preferences.")
         if self.train.refit and data.label_file and data.valid:
             raise ValueError("train.refit would mix data.label_file's labels with valid's own. Drop one.")
-        if (data.position or data.propensity) and not self.metrics[0].startswith("ndcg"):
+        if data.feedback is Clicks and not Metric.parse(self.metrics[0]).corrects_position_bias:
             raise ValueError("Only NDCG is corrected for position bias. Put one first in `metrics`.")
-        if (
-            data.propensity
-            and "name" in loss.model_fields_set
-            and not all(t.follows_gain for t in loss.terms)
-        ):
+        if data.propensity and not all(term.follows_gain for term in loss.terms):
             raise ValueError(
                 "data.propensity divides gains, so it needs a loss that follows them: listnet or focal with "
                 "the target gain or ndcg, lambdarank, lambdaloss, approx_ndcg or neural_ndcg."
             )
         return self
+
+    def metrics_need(self, feedback: Literal["labels", "preferences"]) -> bool:
+        return any(Metric.parse(name).needs == feedback for name in self.metrics)
+
+    def with_data(self, **settings: Any) -> Self:
+        return self.model_copy(update={"data": self.data.model_copy(update=settings)})
+
+    def with_train(self, **settings: Any) -> Self:
+        return self.model_copy(update={"train": self.train.model_copy(update=settings)})

@@ -1,1 +1,1 @@
-"""From files to lists of documents, and from lists to batches."""
+"""The dataset: a table's rows grouped into lists, and its splits."""

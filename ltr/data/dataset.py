@@ -1,130 +1,37 @@
-"""What every reader yields. Nothing after the reader knows the file's format."""
+"""A table's rows, grouped into one list for each query."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
+from ltr.data.table import Coded, Table
 from ltr.errors import InputError, some
-
-TEXT = np.dtypes.StringDType()
-MAX_FEATURES = 10_000
-
-
-@dataclass(frozen=True)
-class Schema:
-    """The input that a model takes."""
-
-    features: Sequence[str]
-    categorical: Sequence[str] = ()
-    first_index: int | None = None  # The LETOR index of column 0.
-    roles: Mapping[str, str] = field(default_factory=dict)  # A table's query, label and doc columns.
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """What a command needs from its input, besides the lists."""
-
-    features: Schema | bool = True  # A model's, all that there are, or none.
-    labels: bool = True
-    training: bool = False  # The columns that only training and its splits use.
-    clicks: bool = False  # Positions and propensities, where the input has them.
-    numbers: Sequence[str] = ()
-    texts: Sequence[str] = ()
-
-    @property
-    def schema(self) -> Schema | None:
-        return self.features if isinstance(self.features, Schema) else None
-
-
-@dataclass(frozen=True)
-class Coded:
-    """A column of text, held as each row's index into the distinct values."""
-
-    codes: np.ndarray
-    values: np.ndarray
-
-    @classmethod
-    def of(cls, texts: Iterable[str]) -> "Coded":
-        """Values are numbered in order of first appearance."""
-        numbers: dict[str, int] = {}
-        codes = np.fromiter((numbers.setdefault(text, len(numbers)) for text in texts), np.int32)
-        return cls(codes, np.array(list(numbers), TEXT))
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Distinct preferences between rows, and how often each was stated."""
-
-    winners: np.ndarray
-    losers: np.ndarray
-    counts: np.ndarray
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Columns in the order of the input."""
-
-    files: Sequence[Path]
-    file_rows: Sequence[int]
-    schema: Schema
-    features: np.ndarray  # float32 [rows, features], NaN where missing
-    labels: np.ndarray | None
-    queries: Coded
-    docs: Callable[[np.ndarray], np.ndarray] | None = None  # The ids of given rows, made on demand.
-    keep: np.ndarray | None = None  # The probability with which `ltr sample` kept each row.
-    named_queries: bool = True  # False where the input has only list sizes, and ids are running numbers.
-    not_finite: int = 0  # How many feature values are missing or infinite.
-    categories: Sequence[Coded] = ()  # In the order of `schema.categorical`.
-    numbers: Mapping[str, np.ndarray] = field(default_factory=dict)  # Other columns, by role or name.
-    texts: Mapping[str, Coded] = field(default_factory=dict)
-    preferences: Pairs | None = None
-
-    def __len__(self) -> int:
-        return len(self.features)
-
-    @property
-    def name(self) -> str:
-        more = f" and {len(self.files) - 3} more" if len(self.files) > 3 else ""
-        return ", ".join(map(str, self.files[:3])) + more
-
-    def file_of(self, rows: np.ndarray) -> np.ndarray:
-        """The index in `files` of each row's file."""
-        return np.searchsorted(np.cumsum(self.file_rows), rows, "right")
-
-    def doc_ids(self, rows: np.ndarray) -> np.ndarray:
-        """A document with no id goes by its row number, counted from 1."""
-        if self.docs is None:
-            return (rows + 1).astype(TEXT)
-        ids = self.docs(rows)
-        unnamed = ids == ""
-        ids[unnamed] = (rows[unnamed] + 1).astype(TEXT)
-        return ids
+from ltr.feedback import Grades
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows grouped into lists: list i is `rows[offsets[i]:offsets[i + 1]]`.
+    """List i is `rows[offsets[i]:offsets[i + 1]]`. Subsets share the table, so a split copies no features."""
 
-    Subsets share their source, so a split or a fold copies no features.
-    """
-
-    source: Rows
-    rows: np.ndarray  # Each document's place in the input.
+    table: Table
+    rows: np.ndarray  # Each document's row in the table. Arrays "in list order" line up with this one.
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, source: Rows) -> "Dataset":
-        codes = source.queries.codes
+    def of(cls, table: Table) -> "Dataset":
+        codes = table.queries.codes
         if (codes[1:] >= codes[:-1]).all():
-            lists = np.arange(len(source.queries.values) + 1, dtype=codes.dtype)
-            return cls(source, np.arange(len(codes)), codes.searchsorted(lists))
-        return cls(source, np.argsort(codes, kind="stable"), offsets_of(np.bincount(codes)))
+            lists = np.arange(len(table.queries.values) + 1, dtype=codes.dtype)
+            return cls(table, np.arange(len(codes)), codes.searchsorted(lists))
+        return cls(table, np.argsort(codes, kind="stable"), offsets_of(np.bincount(codes)))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def __str__(self) -> str:
+        return str(self.table.origin)
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -136,49 +43,40 @@ class Dataset:
 
     @cached_property
     def queries(self) -> np.ndarray:
-        return self.source.queries.values[self.source.queries.codes[self.first_rows]]
+        return self.table.queries.values[self.table.queries.codes[self.first_rows]]
 
     @cached_property
+    def feedback(self) -> Grades:
+        """In list order."""
+        return self.table.feedback.take(self.rows)
+
+    @property
     def labels(self) -> np.ndarray:
-        """In the order of `rows`."""
-        if self.source.labels is None:
-            raise InputError(f"{self.source.name}: this needs labels. Name their column in data.label.")
-        return self.source.labels[self.rows]
+        """In list order."""
+        if self.feedback.labels is None:
+            raise InputError(f"{self}: this needs labels. Name their column in data.label.")
+        return self.feedback.labels
 
     @cached_property
-    def teaches(self) -> np.ndarray:
-        """Whether each list has a preference or two different labels, and so an order to learn."""
-        starts = self.offsets[:-1]
-        if self.source.preferences:
-            return np.diff(self.pairs.winners.searchsorted(self.offsets)) > 0
-        return np.maximum.reduceat(self.labels, starts) > np.minimum.reduceat(self.labels, starts)
-
-    @cached_property
-    def pairs(self) -> Pairs:
-        """Between places in `rows`, by rising winner."""
-        if not (stated := self.source.preferences):
-            raise InputError(f"{self.source.name}: this needs preferences. Name them in data.preferences.")
-        places = np.full(len(self.source), -1)
-        places[self.rows] = np.arange(len(self.rows))
-        order = np.argsort(places[stated.winners], kind="stable")
-        order = order[places[stated.winners[order]] >= 0]
-        return Pairs(places[stated.winners[order]], places[stated.losers[order]], stated.counts[order])
+    def has_distinct_labels(self) -> np.ndarray:
+        """For each list, whether it has two different labels or a preference."""
+        return self.feedback.has_distinct_labels(self.offsets)
 
     @property
     def weights(self) -> np.ndarray:
-        column = self.source.numbers.get("weight")
-        return np.ones(len(self)) if column is None else column[self.first_rows]
+        return np.ones(len(self)) if self.table.weights is None else self.table.weights[self.first_rows]
 
     def is_constant(self, column: np.ndarray) -> np.ndarray:
-        """Whether each list has one value in a column of the source."""
+        """For each list, whether it has one value in a column of the table."""
         same = column[self.rows] == column[self.first_rows].repeat(self.lengths)
         return np.logical_and.reduceat(same, self.offsets[:-1])
 
-    def of_each_list(self, column: np.ndarray, name: str) -> np.ndarray:
+    def per_list(self, column: np.ndarray, name: str) -> np.ndarray:
+        """Each list's one value in a column of the table."""
         if not (constant := self.is_constant(column)).all():
             raise InputError(
-                f"{self.source.name}: column {name!r} varies within query "
-                f"{some(self.queries[~constant][:1])}. It must have one value for each list."
+                f"{self}: column {name!r} varies within query {some(self.queries[~constant][:1])}. "
+                "It must have one value for each list."
             )
         return column[self.first_rows]
 
@@ -187,55 +85,33 @@ class Dataset:
         return all(np.array_equal(*pair) for pair in columns)
 
     def centered(self, values: np.ndarray) -> np.ndarray:
-        """Values in the order of `rows`, less their list's mean."""
+        """Values in list order, less their list's mean."""
         means = (np.add.reduceat(values, self.offsets[:-1]).T / self.lengths).T
-        result: np.ndarray = values - means.repeat(self.lengths, 0)
-        return result
+        return np.asarray(values - means.repeat(self.lengths, 0))
 
     def select(self, lists: np.ndarray) -> "Dataset":
         """The lists picked by a mask or by their indices."""
         lengths = self.lengths[lists]
-        rows = self.rows[spans(self.offsets[:-1][lists], lengths)]
-        return Dataset(self.source, rows, offsets_of(lengths))
+        return Dataset(self.table, self.rows[spans(self.offsets[:-1][lists], lengths)], offsets_of(lengths))
 
-    def with_labels(self, labels: np.ndarray) -> "Dataset":
-        """The same lists under other labels, which are given in the order of `rows`."""
-        column = np.zeros(len(self.source), np.float32)
-        column[self.rows] = labels
-        return replace(self, source=replace(self.source, labels=column))
-
-    def joined(self, other: "Dataset") -> "Dataset":
-        """These lists, then the other's."""
-        if other.source is not self.source:
-            raise InputError("Here train.refit needs folds that are cut from one pool of files. Drop it.")
-        lengths = np.concatenate([self.lengths, other.lengths])
-        return Dataset(self.source, np.concatenate([self.rows, other.rows]), offsets_of(lengths))
-
-    def copied(self) -> "Dataset":
-        """The same lists, in a source of their own that may be changed."""
-        source, rows = self.source, self.rows
-        own = Rows(
-            source.files[:1],
-            [len(rows)],
-            source.schema,
-            source.features[rows],
-            None if source.labels is None else self.labels,
-            Coded(source.queries.codes[rows], source.queries.values),
-            categories=[Coded(column.codes[rows], column.values) for column in source.categories],
-            numbers={name: column[rows] for name, column in source.numbers.items()},
-            preferences=self.pairs if source.preferences else None,
-        )
-        return Dataset(own, np.arange(len(rows)), self.offsets)
-
-    def without_features(self) -> "Dataset":
-        """So that the matrix can be freed while the lists live on."""
-        nothing = np.empty((len(self.source), 0), np.float32)
-        return replace(self, source=replace(self.source, features=nothing))
-
-    def at_most(self, rows: int) -> "Dataset":
+    def subsample(self, rows: int) -> "Dataset":
         """Lists drawn at random up to about so many rows, the same each time."""
         order = np.random.default_rng(0).permutation(len(self))
         return self.select(np.sort(order[offsets_of(self.lengths[order])[:-1] < rows]))
+
+    def with_labels(self, labels: np.ndarray) -> "Dataset":
+        """The same lists under other labels, which are given in list order."""
+        column = np.zeros(len(self.table), np.float32)
+        column[self.rows] = labels
+        return replace(self, table=self.table.with_labels(column))
+
+    def copy(self) -> "Dataset":
+        """The same lists' features and feedback, in a table of their own that may be changed."""
+        table, rows = self.table, self.rows
+        blocks = {kind: replace(block, cells=block.cells[rows]) for kind, block in table.blocks.items()}
+        queries = Coded(table.queries.codes[rows], table.queries.values)
+        own = Table(table.origin, table.schema, blocks, queries, self.feedback)
+        return Dataset(own, np.arange(len(rows)), self.offsets)
 
     def in_input_order(self, values: np.ndarray) -> np.ndarray:
         return values[np.argsort(self.rows, kind="stable")]
@@ -255,10 +131,10 @@ def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
-def runs_within(offsets: np.ndarray, most_rows: int) -> Iterable[slice]:
-    """Cut lists into runs of at most `most_rows` rows. A longer list is a run of its own."""
+def chunks(offsets: np.ndarray, max_rows: int) -> Iterator[tuple[slice, slice]]:
+    """The lists and the rows of chunks of at most `max_rows` rows. A longer list is a chunk of its own."""
     start = 0
     while start < len(offsets) - 1:
-        end = max(start + 1, int(np.searchsorted(offsets, offsets[start] + most_rows, "right")) - 1)
-        yield slice(start, end)
+        end = max(start + 1, int(np.searchsorted(offsets, offsets[start] + max_rows, "right")) - 1)
+        yield slice(start, end), slice(offsets[start], offsets[end])
         start = end

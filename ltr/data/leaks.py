@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ltr.data.dataset import Dataset
-from ltr.data.tables.names import name_key
+from ltr.data.table import name_key
 from ltr.errors import InputError
 
 log = logging.getLogger(__name__)
 _ENOUGH_ROWS = 30
-_CHANCE = 1e-9  # Of a pattern arising by luck, below which it is taken for real.
+_SIGNIFICANCE = 1e-9
 _SCREENED_ROWS = 4000
 
 
@@ -33,7 +33,7 @@ def check_leaks(data: Dataset, allowed: Sequence[str]) -> None:
             )
     if sure := [leak for leak in leaks if leak.sure]:
         raise InputError(
-            f"{data.source.name}: {'; '.join(f'feature {leak.feature!r} {leak.cause}' for leak in sure)}. "
+            f"{data}: {'; '.join(f'feature {leak.feature!r} {leak.cause}' for leak in sure)}. "
             "That gives the label away. Name it in data.ignore, or in data.allow_leaks if it is known "
             "when ranking."
         )
@@ -41,21 +41,16 @@ def check_leaks(data: Dataset, allowed: Sequence[str]) -> None:
 
 def find_leaks(data: Dataset) -> Iterator[Leak]:
     """Screen every feature on a few rows, and read the whole column only for the suspects."""
-    source, labels = data.source, data.labels
+    labels = data.labels
     relevant = labels > max(labels.min(), 0)
     few = np.concatenate([_spread(np.flatnonzero(side)) for side in (relevant, ~relevant)])
-    grades = np.unique(labels[few], return_inverse=True)[1]
-    columns = dict(zip(source.schema.features, source.features.T, strict=True))
-    screened = dict(zip(columns, source.features[data.rows[few]].T.copy(), strict=True))
-    for name, category in zip(source.schema.categorical, source.categories, strict=True):
-        columns[name] = np.where(
-            (category.values == "")[category.codes], np.nan, category.codes.astype(np.float32)
-        )
-        screened[name] = columns[name][data.rows[few]]
-
-    for name, column in columns.items():
-        others = screened[name][~relevant[few]]
-        if _is_one_to_one(screened[name], grades):
+    grades, rows = np.unique(labels[few], return_inverse=True)[1], data.rows[few]
+    for name, column, dictionary in data.table.columns():
+        if dictionary is not None:
+            column = np.where((dictionary == "")[column], np.nan, column.astype(np.float32))
+        screened = column[rows]
+        others = screened[~relevant[few]]
+        if _is_one_to_one(screened, grades):
             _, all_grades, counts = np.unique(labels, return_inverse=True, return_counts=True)
             if len(labels) - counts.max() >= _ENOUGH_ROWS and _is_one_to_one(column[data.rows], all_grades):
                 repeats = len(labels) - len(counts) >= _ENOUGH_ROWS
@@ -87,4 +82,4 @@ def _only_on(marked: np.ndarray, relevant: np.ndarray) -> bool:
     count = int(marked.sum())
     if count < _ENOUGH_ROWS or not relevant[marked].all():
         return False
-    return count * math.log(relevant.mean()) < math.log(_CHANCE)
+    return count * math.log(relevant.mean()) < math.log(_SIGNIFICANCE)

@@ -33,7 +33,7 @@ def memory_limit() -> float:
 
 
 def fits_in_memory(size: int) -> bool:
-    """A run holds several matrices, so one may take a third of the room."""
+    """A run holds several matrices, so one may take a third of the memory."""
     return size <= max((memory_limit() - _PROGRAM_BYTES) / 3, 32 << 20)
 
 
@@ -57,31 +57,27 @@ def zeros(rows: int, columns: int, dtype: DTypeLike = np.float32) -> np.ndarray:
 class GrowingMatrix:
     """Collects blocks of rows without holding them twice in memory. Narrow blocks are filled with zeros."""
 
-    def __init__(self, width: int = 0) -> None:
-        self._values = np.zeros((0, width), np.float32)
+    def __init__(self, width: int = 0, dtype: DTypeLike = np.float32) -> None:
+        self._values = np.zeros((0, width), dtype)
         self.rows = 0
 
-    def reserve(self, rows: int, width: int, expected_rows: int = 0) -> np.ndarray:
-        """The next rows, to be filled. `expected_rows` is a guess at the final count."""
-        capacity, columns = self._values.shape
-        end = self.rows + rows
+    def append(self, block: np.ndarray, share: float = 0) -> None:
+        """`share` is how much of the input has been read with this block, or 0 if that is unknown."""
+        (capacity, columns), width, end = self._values.shape, block.shape[1], self.rows + len(block)
+        expected_rows = int(1.1 * end / share) if share else 0
         if width > columns or not capacity:
             # The slack keeps a file whose indices rise slowly from being copied for each block.
             self._move(max(end, expected_rows), max(width, columns * 9 // 8 if capacity else columns))
         elif end > capacity:
             longer = max(end, capacity * 17 // 16)
-            if fits_in_memory(4 * longer * columns):
+            if fits_in_memory(self._values.itemsize * longer * columns):
                 self._values.resize((longer, columns), refcheck=False)
             else:
                 self._move(max(end * 3 // 2, expected_rows), columns)
-        self.rows = end
-        return self._values[end - rows : end, :width]
-
-    def append(self, block: np.ndarray, expected_rows: int = 0) -> None:
-        self.reserve(len(block), block.shape[1], expected_rows)[:] = block
+        self._values[self.rows : end, :width], self.rows = block, end
 
     def _move(self, rows: int, columns: int) -> None:
-        larger = zeros(rows, columns)
+        larger = zeros(rows, columns, self._values.dtype)
         larger[: self.rows, : self._values.shape[1]] = self._values[: self.rows]
         self._values = larger
 

@@ -6,50 +6,43 @@ from typing import Any
 
 import numpy as np
 
-from ltr.config import Config
 from ltr.data.dataset import Dataset
 from ltr.data.splits import Splits
 from ltr.errors import InputError, RunError, needing, suggestion
-from ltr.metrics import evaluate
+from ltr.feedback import Clicks, Preferences
+from ltr.metrics import Evaluator
 
 _PATIENCE = 50
-_MOST_GRADES = 31
+_MAX_GRADES = 31
 _GRID = [
     {"num_leaves": leaves, "min_data_in_leaf": rows, "feature_fraction": share, "learning_rate": 0.05}
     for leaves, rows, share in product((4, 15, 63), (10, 50), (0.3, 1.0))
 ]
 
 
-def lightgbm_default(splits: Splits, config: Config, seed: int) -> np.ndarray:
-    return _lightgbm(splits, config, seed, [{}], rounds=100)
+def lightgbm_default(splits: Splits, evaluator: Evaluator, seed: int) -> np.ndarray:
+    return _lightgbm(splits, evaluator, seed, [{}], rounds=100)
 
 
-def lightgbm_tuned(splits: Splits, config: Config, seed: int) -> np.ndarray:
+def lightgbm_tuned(splits: Splits, evaluator: Evaluator, seed: int) -> np.ndarray:
     """The best on validation of 12 settings."""
-    return _lightgbm(splits, config, seed, _GRID, rounds=500)
+    return _lightgbm(splits, evaluator, seed, _GRID, rounds=500)
 
 
 def _lightgbm(
-    splits: Splits, config: Config, seed: int, grid: list[dict[str, Any]], rounds: int
+    splits: Splits, evaluator: Evaluator, seed: int, grid: list[dict[str, Any]], rounds: int
 ) -> np.ndarray:
     import lightgbm
 
     train, valid, test = _parts(splits)
-    numeric = train.source.features.shape[1]
-    categorical = list(range(numeric, numeric + len(train.source.categories)))
-    # LightGBM takes whole grades, so other labels go by their place among the gains that it is given.
+    categorical = [index for index, (*_, values) in enumerate(train.table.columns()) if values is not None]
+    # LightGBM takes whole grades, so other labels go by their index among the gains that it is given.
     levels = np.unique(np.concatenate([train.labels, valid.labels]).clip(0))
-    if len(levels) > _MOST_GRADES:
-        levels = np.unique(np.quantile(levels, np.linspace(0, 1, _MOST_GRADES)))
-    gains = np.exp2(levels.astype(float) - max(levels[-1] - _MOST_GRADES, 0))
-    common = {
-        "objective": "lambdarank",
-        "eval_at": [10],
-        "seed": seed,
-        "verbose": -1,
-        "feature_pre_filter": False,
-    }
-    common["label_gain"] = (gains - gains[0]).tolist()
+    if len(levels) > _MAX_GRADES:
+        levels = np.unique(np.quantile(levels, np.linspace(0, 1, _MAX_GRADES)))
+    gains = np.exp2(levels.astype(float) - max(levels[-1] - _MAX_GRADES, 0))
+    common = {"objective": "lambdarank", "eval_at": [10], "label_gain": (gains - gains[0]).tolist()}
+    common |= {"seed": seed, "verbose": -1, "feature_pre_filter": False}
 
     def dataset(data: Dataset, **more: Any) -> Any:
         grades = levels.searchsorted(data.labels.clip(0), "right") - 1
@@ -57,41 +50,48 @@ def _lightgbm(
             _matrix(data, train), grades, group=data.lengths, categorical_feature=categorical, **more
         )
 
-    shown = train.source.numbers.get("position")
-    learned = dataset(
+    shown = train.feedback.positions if isinstance(train.feedback, Clicks) else None
+    training = dataset(
         train,
-        weight=train.weights.repeat(train.lengths) if "weight" in train.source.numbers else None,
-        position=None if shown is None else shown[train.rows].astype(np.int32),
+        weight=train.weights.repeat(train.lengths) if train.table.weights is not None else None,
+        position=None if shown is None else shown.astype(np.int32),
     )
-    watched = [dataset(valid, reference=learned)]
+    validation = [dataset(valid, reference=training)]
     stop: list[Any] = [lightgbm.early_stopping(_PATIENCE, verbose=False)]
     try:
-        models = [lightgbm.train(common | each, learned, rounds, watched, callbacks=stop) for each in grid]
+        models = [
+            lightgbm.train(common | each, training, rounds, validation, callbacks=stop) for each in grid
+        ]
     except lightgbm.basic.LightGBMError as error:
         raise RunError(f"LightGBM refused the data: {error}") from None
 
-    def result(model: Any) -> float:
-        scores, metric = model.predict(_matrix(valid, train)), config.metrics[0]
-        return evaluate(valid, scores, [metric], config.convention).means[metric] or 0
-
-    best = max(models, key=result) if len(models) > 1 else models[0]
+    best = max(
+        models, key=lambda model: evaluator.mean(valid, np.asarray(model.predict(_matrix(valid, train))))
+    )
     return np.asarray(best.predict(_matrix(test, train)))
 
 
-def catboost_default(splits: Splits, config: Config, seed: int) -> np.ndarray:
+def catboost_default(splits: Splits, evaluator: Evaluator, seed: int) -> np.ndarray:
     import catboost
 
     train, valid, test = _parts(splits)
 
     def pool(data: Dataset) -> Any:
-        texts = [column.values[column.codes[data.rows]].tolist() for column in data.source.categories]
+        texts = [
+            values[codes[data.rows]].tolist()
+            for _, codes, values in data.table.columns()
+            if values is not None
+        ]
         categories = np.array([[text.encode() for text in column] for column in texts], object).T.copy()
-        numbers = data.source.features[data.rows]
+        numbers = np.hstack(
+            [each.cells[data.rows] for each in data.table.blocks.values() if not each.dictionaries],
+            dtype=np.float32,
+        )
         return catboost.Pool(
             catboost.FeaturesData(numbers if numbers.size else None, categories if texts else None),
             data.labels.clip(0),
             group_id=np.arange(len(data)).repeat(data.lengths),
-            group_weight=data.weights.repeat(data.lengths) if "weight" in data.source.numbers else None,
+            group_weight=data.weights.repeat(data.lengths) if data.table.weights is not None else None,
         )
 
     model = catboost.CatBoostRanker(
@@ -108,7 +108,7 @@ def catboost_default(splits: Splits, config: Config, seed: int) -> np.ndarray:
     return np.asarray(model.predict(pool(test)))
 
 
-Baseline = Callable[[Splits, Config, int], np.ndarray]
+Baseline = Callable[[Splits, Evaluator, int], np.ndarray]
 BASELINES: dict[str, Baseline] = {
     "lightgbm": lightgbm_default,
     "lightgbm-tuned": lightgbm_tuned,
@@ -126,16 +126,16 @@ def load_baseline(name: str) -> Baseline:
 
 
 def _parts(splits: Splits) -> tuple[Dataset, Dataset, Dataset]:
-    if splits.valid is None or splits.test is None or splits.train.source.preferences:
+    if splits.valid is None or splits.test is None or isinstance(splits.train.feedback, Preferences):
         raise InputError("A tree baseline needs labels and a validation part. Give both, or drop --baseline.")
     return splits.train, splits.valid, splits.test
 
 
 def _matrix(data: Dataset, train: Dataset) -> np.ndarray:
-    """The features, then each category by its number in the training data."""
-    columns = [data.source.features[data.rows]]
-    for own, known in zip(data.source.categories, train.source.categories, strict=True):
-        numbers = {value: number for number, value in enumerate(known.values.tolist())}
-        lookup = np.array([numbers.get(value, np.nan) for value in own.values.tolist()], np.float32)
-        columns.append(lookup[own.codes[data.rows], None])
-    return np.hstack(columns)
+    """All columns, with each category as its code in the training data. LightGBM takes -1 as missing."""
+    columns = []
+    for block, known in zip(data.table.blocks.values(), train.table.blocks.values(), strict=True):
+        columns += [] if block.dictionaries else [block.cells[data.rows]]
+        for own, other in zip(block.coded(), known.coded(), strict=True):
+            columns.append(own.lookup(other.index, -1)[own.codes[data.rows], None])
+    return np.hstack(columns, dtype=np.float32)

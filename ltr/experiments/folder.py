@@ -12,9 +12,7 @@ def work_folder(command: str, out: Path | None, resume: bool) -> Path:
     folder = out or (RunFolder.newest(mark) if resume else RunFolder.new(f"{command}-")).path
     if (folder / mark).exists():
         if not resume:
-            raise InputError(
-                f"{folder} holds earlier work. Pass --resume to go on with it, or another --out."
-            )
+            raise InputError(f"{folder} holds earlier work. Pass --resume to continue it, or another --out.")
     elif folder.is_file() or (folder.exists() and any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Pass another --out.")
     write_bytes(folder / mark, b"")

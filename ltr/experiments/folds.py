@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ltr.config import Config
-from ltr.data.dataset import Dataset, Schema
-from ltr.data.splits import Splits, hold_out, read_splits, read_training_data, unit_order
+from ltr.data.dataset import Dataset
+from ltr.data.splits import Splits, hold_out, split_groups
+from ltr.data.table import Schema
 from ltr.errors import InputError
+from ltr.io.read import read_splits, read_training_data
 
 log = logging.getLogger(__name__)
 
@@ -22,60 +24,52 @@ def read_folds(config: Config, count: int, schema: Schema | None = None) -> Iter
         log.info(f"Folds: {', '.join(folder.name for folder in folders[:count])}")
         for folder in folders[:count]:
             parts = {role: [_part(folder, role)] for role in ("train", "valid", "test")}
-            yield read_splits(config.model_copy(update={"data": files.model_copy(update=parts)}), schema)
+            yield read_splits(config.with_data(**parts), schema)
     elif count == 1:
         if not files.test:
             raise InputError("--folds 1 measures on data.test. Name that file, or use more folds.")
         yield read_splits(config, schema)
     else:
-        yield from folds_of(
-            read_training_data([*files.train, *files.valid, *files.test], config, schema), config, count
-        )
+        pooled = read_training_data([*files.train, *files.valid, *files.test], config, schema)
+        yield from folds_of(pooled, config, count)
 
 
 def folds_of(data: Dataset, config: Config, count: int) -> Iterator[Splits]:
-    files = config.data
+    files, origin = config.data, data.table.origin
     if files.split_time:
         log.info(f"Folds: {count}, each tested on a later period than it learned from")
-        periods = count + 1 - _deal(data, unit_order(data, files), count + 2)
-        for last in range(2, count + 2):
-            yield Splits(
-                data.select(periods < last - 1),
-                data.select(periods == last - 1),
-                data.select(periods == last),
-            )
-    elif len(data.source.files) == count > 2 and not files.split_group:
+        periods = count + 1 - _partition(data, split_groups(data, files), count + 2)
+        yield from (_splits(data, periods, last) for last in range(2, count + 2))
+    elif len(origin.files) == count > 2 and not files.split_group:
         log.info(f"Folds: rotating over the {count} files")
-        parts = data.source.file_of(data.first_rows)
-        _check_all_teach(data, parts, count)
-        for first in range(count):
-            turn = (parts - first) % count
-            yield Splits(
-                data.select(turn < count - 2), data.select(turn == count - 2), data.select(turn == count - 1)
-            )
+        parts = _checked(data, origin.file_of(data.first_rows), count)
+        yield from (_splits(data, (parts - first) % count, count - 1) for first in range(count))
     else:
-        log.info(f"Folds: {count}, drawn by {files.split_group or 'query'} from {data.source.name}")
-        parts = _deal(data, unit_order(data, files), count)
+        log.info(f"Folds: {count}, drawn by {files.split_group or 'query'} from {data}")
+        parts = _partition(data, split_groups(data, files), count)
         for part in range(count):
-            rest, test = data.select(parts != part), data.select(parts == part)
-            yield Splits(*hold_out(rest, files), test) if files.valid_fraction else Splits(rest, None, test)
+            yield hold_out(data.select(parts != part), data.select(parts == part), files)
 
 
-def _deal(data: Dataset, units: np.ndarray, count: int) -> np.ndarray:
-    """Each list's part. Parts are runs of whole units, with about as many lists that teach."""
-    teaching = np.bincount(units, data.teaches)
-    middles = np.cumsum(teaching) - teaching / 2
-    parts: np.ndarray = (middles * count // teaching.sum()).clip(max=count - 1).astype(int)[units]
-    _check_all_teach(data, parts, count)
-    return parts
+def _splits(data: Dataset, parts: np.ndarray, test: int) -> Splits:
+    """The part before `test` validates, and all before that train."""
+    train, valid = data.select(parts < test - 1), data.select(parts == test - 1)
+    return Splits(train, valid, data.select(parts == test), lambda: data.select(parts < test))
 
 
-def _check_all_teach(data: Dataset, parts: np.ndarray, count: int) -> None:
-    if not np.bincount(parts, data.teaches, count).all():
+def _partition(data: Dataset, groups: np.ndarray, count: int) -> np.ndarray:
+    """Each list's part. Parts are runs of whole groups, with about as many trainable lists."""
+    sizes = np.bincount(groups, data.has_distinct_labels)
+    middles = np.cumsum(sizes) - sizes / 2
+    return _checked(data, (middles * count // sizes.sum()).clip(max=count - 1).astype(int)[groups], count)
+
+
+def _checked(data: Dataset, parts: np.ndarray, count: int) -> np.ndarray:
+    if not np.bincount(parts, data.has_distinct_labels, count).all():
         raise InputError(
-            f"{data.source.name}: it cannot be cut into {count} parts that each have a list with an order. "
-            "Use fewer folds."
+            f"{data}: it cannot be cut into {count} parts that each have distinct labels. Use fewer folds."
         )
+    return parts
 
 
 def _fold_folders(path: Path) -> list[Path]:

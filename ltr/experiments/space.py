@@ -25,7 +25,7 @@ class Range(Section):
         return values | {end: int(text) if text.isdigit() else float(text) for end, text in ends.items()}
 
     @model_validator(mode="after")
-    def _rises(self) -> Self:
+    def _is_ascending(self) -> Self:
         if self.low >= self.high or (self.log and self.low <= 0):
             raise ValueError
         return self
@@ -48,7 +48,9 @@ BUILT_IN: Space = {
 
 def built_in_space(config: Config) -> Space:
     """Without what the user wrote, which is obeyed, and what the config cannot take."""
-    fixed = set(flattened(config.model_dump(exclude_unset=True)))
+    fixed = {
+        key for key, value in flattened(config.model_dump(exclude_unset=True)).items() if value != "auto"
+    }
     if "loss.name" in fixed or config.data.preferences or config.data.propensity:
         fixed.add("loss.target")
     if config.train.init:

@@ -43,11 +43,11 @@ def standings(
         Standing(
             name,
             result,
-            seconds[place] if seconds else None,
+            seconds[index] if seconds else None,
             {metric: Estimate.of(values) for metric, values in result.per_query.items()},
-            {metric: each[place - 1] for metric, each in differences.items()} if place else {},
+            {metric: each[index - 1] for metric, each in differences.items()} if index else {},
         )
-        for place, (name, result) in enumerate(zip(names, results, strict=True))
+        for index, (name, result) in enumerate(zip(names, results, strict=True))
     ]
 
 
@@ -66,4 +66,4 @@ def distinct_names(paths: Sequence[Path]) -> list[str]:
     for form in (lambda path: path.name.removesuffix(".yaml"), lambda path: "/".join(path.parts[-2:]), str):
         if len(set(names := [form(path) for path in paths])) == len(paths) and all(names):
             return names
-    return [f"{path} ({place})" for place, path in enumerate(paths, 1)]
+    return [f"{path} ({index})" for index, path in enumerate(paths, 1)]

@@ -14,14 +14,15 @@ from optuna.trial import Trial, TrialState
 
 from ltr.config import Config, dump_config
 from ltr.config.loading import Settings, flattened, with_absolute_paths
-from ltr.data.splits import Splits, read_splits
+from ltr.data.splits import Splits, fingerprint
 from ltr.errors import InputError, RunError
 from ltr.experiments.space import Range, Space, with_values
 from ltr.files import write_bytes
+from ltr.io.read import read_splits
 from ltr.models.checkpoint import load_model
-from ltr.models.scorer import Scorer
-from ltr.training.defaults import with_defaults
-from ltr.training.trainer import Trainer
+from ltr.training.defaults import resolve
+from ltr.training.fit import Observer, fit
+from ltr.training.trainer import Record, Trainer
 
 log = logging.getLogger(__name__)
 _DONE = (TrialState.COMPLETE, TrialState.PRUNED)
@@ -42,36 +43,34 @@ def tune(config: Config, space: Space, trials: int | None, seconds: float | None
     """`trials` counts those of earlier calls too. The first trial is the config as it stands."""
     deadline = time.monotonic() + (seconds or float("inf"))
     start = load_model(config.train.init) if config.train.init else None
-    blind = config.model_copy(update={"data": config.data.model_copy(update={"test": []})})
-    splits = read_splits(blind, start.facts.schema if start else None)
+    splits = read_splits(config.with_data(test=[]), start.spec.schema if start else None)
     if splits.valid is None:
         raise InputError("Tuning needs validation lists. Pass --valid FILE, or raise data.valid_fraction.")
     config = with_absolute_paths(config)
-    base = with_defaults(config, splits.train, start.config.model if start else None)
+    base = resolve(config, splits.train, start.spec.architecture if start else None)
     if any(key in ("loss", "loss.name") for key in space):  # Another loss would not take this one's options.
         base = base.model_copy(update={"loss": config.loss})
-    study = _open_study(folder, json.dumps([base.model_dump(mode="json"), repr(space), splits.fingerprint()]))
+    identity = [base.model_dump(mode="json"), repr(space), fingerprint(splits.named().values())]
+    study = _open_study(folder, json.dumps(identity))
     best_file = folder / "best.yaml"
 
     while len(done := study.get_trials(False, _DONE)) < (trials or float("inf")):
         if done and time.monotonic() > deadline:
             break
-        # Seeded by the count, so that a resumed search goes on as the unbroken one would.
+        # Seeded by the count, so that a resumed search continues as the unbroken one would.
         study.sampler = optuna.samplers.TPESampler(
             seed=(config.train.seed + len(done)) % 2**32, n_startup_trials=6
         )
         trial = study.ask()
         values = {key: _suggest(trial, key, options) for key, options in space.items()} if done else {}
         trial.set_user_attr("settings", values)
-        result = _try(trial, with_values(base, values), splits, start, deadline if done else float("inf"))
+        result = _try(with_values(base, values), splits, _Pruner(trial, deadline if done else float("inf")))
         if result is None and time.monotonic() > deadline:
             study.tell(trial, state=TrialState.FAIL)  # Cut short, so it says nothing of its settings.
             break
         study.tell(trial, result, TrialState.PRUNED if result is None else TrialState.COMPLETE)
-        log.info(
-            f"trial {len(done) + 1:>3}  "
-            + ("pruned" if result is None else f"{base.metrics[0]} {result:.4f}")
-        )
+        shown = "pruned" if result is None else f"{base.metrics[0]} {result:.4f}"
+        log.info(f"trial {len(done) + 1:>3}  {shown}")
         if result is not None and study.best_trial.number == trial.number:
             write_bytes(best_file, dump_config(with_values(base, values)).encode())
 
@@ -113,15 +112,23 @@ def _suggest(trial: Trial, key: str, options: Range | list[Any]) -> Any:
     return float(f"{trial.suggest_float(key, options.low, options.high, log=options.log):.3g}")
 
 
-def _try(trial: Trial, config: Config, splits: Splits, start: Scorer | None, deadline: float) -> float | None:
+@dataclass
+class _Pruner(Observer):
+    trial: Trial
+    deadline: float
+
+    def on_epoch(self, trainer: Trainer, record: Record) -> None:
+        self.trial.report(record[trainer.config.metrics[0]], record["epoch"])
+        if not trainer.finished and (self.trial.should_prune() or time.monotonic() > self.deadline):
+            raise optuna.TrialPruned
+
+
+def _try(config: Config, splits: Splits, pruner: _Pruner) -> float | None:
     """The best validation result, or None if the trial fell behind, diverged or ran out of time."""
-    trainer, metric = Trainer(config, splits.train, splits.valid, start), config.metrics[0]
     try:
-        for record in trainer.epochs():
-            trial.report(record[metric], record["epoch"])
-            if not trainer.finished and (trial.should_prune() or time.monotonic() > deadline):
-                return None
-    except RunError as error:
-        log.warning(str(error))
+        fitted = fit(config.with_train(refit=False), splits, pruner)
+    except (RunError, optuna.TrialPruned) as error:
+        if isinstance(error, RunError):
+            log.warning(str(error))
         return None
-    return float(trainer.history[trainer.best_epoch - 1][metric])
+    return float(fitted.history[fitted.best_epoch - 1][config.metrics[0]])

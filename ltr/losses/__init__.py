@@ -1,8 +1,11 @@
 """Ranking losses as pure functions.
 
-Each takes `scores` and `labels` of shape `[lists, docs]` and an optional boolean `mask` that is true for
-real documents. `keep` gives each document's probability of having been sampled, and corrects for the draw.
-`reduction` is "mean" over lists, "sum", or "none" for one value a list.
+The losses share these arguments:
+    scores: `[lists, docs]` model outputs. Leading dimensions, such as ensemble members, are allowed.
+    labels: `[lists, docs]` relevance labels, where higher is better.
+    mask: `[lists, docs]` booleans, true for real documents and false for padding. By default all are real.
+    keep: `[lists, docs]` sampling probabilities. Weighting each document by `1 / keep` corrects for sampling.
+    reduction: "mean" or "sum" over lists, or "none" for one loss per list.
 """
 
 from ltr.losses.contrastive import supcon
@@ -13,20 +16,3 @@ from ltr.losses.pointwise import bce, mse
 from ltr.losses.smooth_ndcg import approx_ndcg, neural_ndcg
 from ltr.losses.top_one import focal, listnet, top_one_kl
 from ltr.losses.transport import wassrank
-
-__all__ = [
-    "approx_ndcg",
-    "bce",
-    "focal",
-    "lambdaloss",
-    "lambdarank",
-    "listmle",
-    "listnet",
-    "mse",
-    "neural_ndcg",
-    "preferences",
-    "ranknet",
-    "supcon",
-    "top_one_kl",
-    "wassrank",
-]

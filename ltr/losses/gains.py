@@ -1,4 +1,4 @@
-"""NDCG's gains and discounts, for labels of any size."""
+"""NDCG's gains and discounts, with gains computed in log space so that large labels do not overflow."""
 
 import math
 
@@ -13,24 +13,19 @@ def log_gain(labels: Tensor) -> Tensor:
 
 
 def relative_gains(labels: Tensor) -> Tensor:
-    """`2^y - 1` over the list's largest. Labels of 0 or less have none."""
-    logs = log_gain(labels.where(labels > 0, 1)).where(labels > 0, torch.finfo(labels.dtype).min)
-    return (logs - logs.amax(-1, keepdim=True)).exp() * (labels > 0)
+    """`2^y - 1` divided by the list's largest gain. Labels of 0 or less have zero gain."""
+    log_gains = log_gain(labels.where(labels > 0, 1)).where(labels > 0, torch.finfo(labels.dtype).min)
+    return (log_gains - log_gains.amax(-1, keepdim=True)).exp() * (labels > 0)
 
 
 def discount(ranks: Tensor) -> Tensor:
     return (1 + ranks).log2().reciprocal()
 
 
-def discounts_like(values: Tensor) -> Tensor:
-    """Of the ranks from 1 along the last dimension."""
-    return discount(torch.arange(1, values.shape[-1] + 1, dtype=values.dtype, device=values.device))
-
-
-def gain_shares(labels: Tensor, counts: Tensor | None = None) -> Tensor:
-    """Each gain over the list's ideal DCG, in which a document may count for several."""
+def normalized_gains(labels: Tensor, counts: Tensor | None = None) -> Tensor:
+    """Gains divided by the list's ideal DCG. `counts` says how many documents each one represents."""
     gains = relative_gains(labels)
-    best, order = gains.sort(descending=True)
-    counts = torch.ones_like(best) if counts is None else counts.gather(-1, order).clamp(min=1)
-    ideal = (best * counts * discount(counts.cumsum(-1) - (counts - 1) / 2)).sum(-1)
-    return gains / ideal[..., None].clamp(min=1)  # With any gain at all, the ideal is at least 1.
+    sorted_gains, order = gains.sort(descending=True)
+    counts = torch.ones_like(sorted_gains) if counts is None else counts.gather(-1, order).clamp(min=1)
+    ideal_dcg = (sorted_gains * counts * discount(counts.cumsum(-1) - (counts - 1) / 2)).sum(-1)
+    return gains / ideal_dcg[..., None].clamp(min=1)  # The clamp only affects lists with no gain.

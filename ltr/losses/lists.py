@@ -1,4 +1,4 @@
-"""The first and last step of every loss."""
+"""Input preparation, masking and reduction, shared by the losses."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,12 +14,12 @@ Reduction = Literal["mean", "sum", "none"]
 
 @dataclass(frozen=True)
 class Lists:
-    """Inputs in at least float32, with zeros for padding. Scores may have more leading dimensions."""
+    """Loss inputs in at least float32, with zeros for padding. Scores may have extra leading dimensions."""
 
     scores: Tensor
     labels: Tensor
     mask: Tensor
-    counts: Tensor  # How many documents each one stands for: 1 / keep.
+    counts: Tensor  # How many documents each one represents: 1 / keep, or 0 for padding.
 
     @classmethod
     def of(cls, scores: Tensor, labels: Tensor, mask: Tensor | None, keep: Tensor | None = None) -> "Lists":
@@ -32,8 +32,8 @@ class Lists:
         return cls(scores.to(dtype).where(mask, 0), labels.to(dtype).where(mask, 0), mask, counts)
 
 
-def hide(logits: Tensor, mask: Tensor) -> Tensor:
-    """Keep cells out of a softmax. With -inf, a list of padding alone would give NaN."""
+def mask_logits(logits: Tensor, mask: Tensor) -> Tensor:
+    """Exclude entries from a softmax. The fill is finite because -inf gives NaN on a fully padded list."""
     return logits.where(mask, torch.finfo(logits.dtype).min / 2)
 
 

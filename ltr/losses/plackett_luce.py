@@ -1,12 +1,15 @@
-"""The likelihood of an order when documents are chosen one by one, each by a softmax over those left."""
+"""The Plackett-Luce likelihood of a ranking: each document is picked by a softmax over those remaining."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
+from pydantic import PositiveInt
 from torch import Tensor
 
+from ltr.batching.batches import Padded
+from ltr.config.losses import Loss
 from ltr.losses.lists import Lists, Reduction, check_choice, reduce
-from ltr.losses.partial_order import grades_in_order
+from ltr.losses.partial_order import partial_order_nll, preferences
 
 
 def listmle(
@@ -18,13 +21,14 @@ def listmle(
     top_k: int | None = None,
     normalize: bool = False,
     keep: Tensor | None = None,
-    lottery: Tensor | None = None,
+    tie_keys: Tensor | None = None,
     reduction: Reduction = "mean",
 ) -> Tensor:
-    """`sum_k (logsumexp(s_k..s_n) - s_k)`, with documents by falling label (Xia et al. 2008).
+    """`sum_k (logsumexp(s_k..s_n) - s_k)`, with documents sorted by descending label (Xia et al. 2008).
 
-    Random ties are ordered by `lottery`, a number for each document, which is drawn if not given.
-    With partial ties it is the likelihood of all orders that agree with the grades.
+    `ties="random"` orders equal labels by `tie_keys`, `[lists, docs]` numbers that are drawn if not given.
+    "fixed" keeps the input order, and "partial" sums the likelihood of all orders that agree with the labels.
+    `top_k` limits the sum to the first k positions, and `normalize` divides by the number of positions.
 
     >>> listmle(torch.tensor([[2, -1, 0.5, 0]]), torch.tensor([[1, 3, 0, 2]]))
     tensor(5.8501)
@@ -32,24 +36,40 @@ def listmle(
     check_choice("ties", ties, ("random", "fixed", "partial"))
     lists = Lists.of(scores, labels, mask, keep)
     if ties != "random":
-        shuffled = torch.arange(labels.shape[-1] - 1, -1, -1, device=labels.device).expand_as(labels)
+        tie_order = torch.arange(labels.shape[-1] - 1, -1, -1, device=labels.device).expand_as(labels)
     else:
-        shuffled = (torch.rand_like(lists.labels) if lottery is None else lottery).argsort(-1)
-    # Worst first and padding last: then each running sum holds a document and exactly those below it.
-    keys = lists.labels.where(lists.mask, torch.inf).gather(-1, shuffled)
-    order = shuffled.gather(-1, keys.argsort(dim=-1, stable=True))
-    rising, counts = lists.scores.gather(-1, order.expand_as(scores)), lists.counts.gather(-1, order)
+        tie_order = (torch.rand_like(lists.labels) if tie_keys is None else tie_keys).argsort(-1)
+    # With ascending labels and padding last, each cumulative sum covers a document and those ranked below.
+    keys = lists.labels.where(lists.mask, torch.inf).gather(-1, tie_order)
+    order = tie_order.gather(-1, keys.argsort(dim=-1, stable=True))
+    sorted_scores, counts = lists.scores.gather(-1, order.expand_as(scores)), lists.counts.gather(-1, order)
 
-    in_reach = counts
+    weights = counts
     if top_k is not None:
-        above = counts.sum(-1, keepdim=True) - counts.cumsum(-1)
-        in_reach = counts.minimum((top_k - above).clamp(min=0))
+        ranked_above = counts.sum(-1, keepdim=True) - counts.cumsum(-1)
+        weights = counts.minimum((top_k - ranked_above).clamp(min=0))
     if ties == "partial":
         grades = lists.labels.gather(-1, order)
-        lowest = grades.where(in_reach > 0, torch.inf).amin(-1, keepdim=True)
-        counted = (counts > 0) & (grades >= lowest)  # A grade counts whole if any of it is in reach.
-        losses, counts = grades_in_order(rising, grades, counts, counted), counts * counted
+        lowest = grades.where(weights > 0, torch.inf).amin(-1, keepdim=True)
+        included = (counts > 0) & (grades >= lowest)  # A grade that straddles top_k is included in full.
+        losses, counts = partial_order_nll(sorted_scores, grades, counts, included), counts * included
     else:
-        terms = (rising + counts.clamp(min=1).log()).logcumsumexp(-1) - rising
-        losses, counts = (in_reach * terms).sum(-1), in_reach
+        terms = (sorted_scores + counts.clamp(min=1).log()).logcumsumexp(-1) - sorted_scores
+        losses, counts = (weights * terms).sum(-1), weights
     return reduce(losses / counts.sum(-1).clamp(min=1) if normalize else losses, reduction)
+
+
+class ListMLE(Loss):
+    normalize: bool = True
+    """Divide by the number of positions."""
+    ties: Literal["random", "fixed", "partial"] = "random"
+    """Equal labels are ordered anew each epoch, or as in the input, or in all ways at once."""
+    top_k: PositiveInt | None = None
+    """Count only the first positions."""
+
+    function, inputs, supports = listmle, ("keep", "tie_keys"), ("grades", "clicks", "preferences")
+
+    def __call__(self, scores: Tensor, lists: Padded) -> Any:
+        if lists.pairs:
+            return preferences(scores, *lists.pairs, normalize=self.normalize, reduction="none")
+        return super().__call__(scores, lists)

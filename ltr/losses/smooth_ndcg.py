@@ -1,13 +1,15 @@
-"""NDCG made differentiable, and negated. A perfect ranking nears -1, and a list with no gain gives 0."""
+"""Differentiable approximations of -NDCG. A perfect ranking nears -1, and a list with no gain gives 0."""
 
 import torch
+from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
-from ltr.losses.gains import discount, discounts_like, gain_shares
-from ltr.losses.lists import Lists, Reduction, hide, reduce
+from ltr.config.losses import Loss
+from ltr.losses.gains import discount, normalized_gains
+from ltr.losses.lists import Lists, Reduction, mask_logits, reduce
 from ltr.losses.tiles import Sorted, Tile
 
-_LOWEST_LOG = -50.0  # Smaller weights change no sum, and would be slow denormal numbers.
+_MIN_LOG_WEIGHT = -50.0  # Smaller weights are negligible, and would become slow denormal floats.
 
 
 def approx_ndcg(
@@ -18,21 +20,21 @@ def approx_ndcg(
     temperature: float = 1.0,
     reduction: Reduction = "mean",
 ) -> Tensor:
-    """NDCG with the rank of i taken as `1 + sum_j sigmoid((s_j - s_i) / T)` (Qin et al. 2010).
+    """NDCG with the rank of i smoothed to `1 + sum_j sigmoid((s_j - s_i) / temperature)` (Qin et al. 2010).
 
     >>> approx_ndcg(torch.tensor([[2, -1, 0.5, 0]]), torch.tensor([[1, 3, 0, 2]]))
     tensor(-0.5965)
     """
     lists = Sorted(Lists.of(scores, labels, mask))
-    gains = gain_shares(lists.labels)
+    gains = normalized_gains(lists.labels)
 
-    def term(scores: Tensor, tile: Tile) -> Tensor:
+    def tile_loss(scores: Tensor, tile: Tile) -> Tensor:
         scaled = scores / temperature
-        rivals = hide(scaled, tile.cut(lists.mask))
-        ranks = 0.5 + (rivals[..., None, :] - scaled[..., tile.rows, None]).sigmoid_().sum(-1)
-        return -(tile.cut(gains)[:, tile.rows] * discount(ranks)).sum(-1)
+        masked = mask_logits(scaled, tile.select(lists.mask))
+        ranks = 0.5 + (masked[..., None, :] - scaled[..., tile.rows, None]).sigmoid_().sum(-1)
+        return -(tile.select(gains)[:, tile.rows] * discount(ranks)).sum(-1)
 
-    return reduce(lists.total(term, lists.labels > 0), reduction)
+    return reduce(lists.sum_tiles(tile_loss, lists.labels > 0), reduction)
 
 
 def neural_ndcg(
@@ -46,29 +48,44 @@ def neural_ndcg(
 ) -> Tensor:
     """NDCG under a relaxed sort (Pobrotyn and Bialobrzeski 2021).
 
-    Rank r takes document j with weight `softmax_j(((n + 1 - 2r) s_j - sum_k |s_j - s_k|) / T)`. Sinkhorn's
-    iteration then scales the columns and the rows, in turn, to sum to 1.
+    Rank r gives document j the weight `softmax_j(((n + 1 - 2r) s_j - sum_k |s_j - s_k|) / temperature)`.
+    Then `iterations` Sinkhorn steps rescale the columns and the rows, in turn, to sum to 1.
 
     >>> neural_ndcg(torch.tensor([[2, -1, 0.5, 0]]), torch.tensor([[1, 3, 0, 2]]))
     tensor(-0.6083)
     """
     lists = Sorted(Lists.of(scores, labels, mask))
-    gains = gain_shares(lists.labels)
+    gains = normalized_gains(lists.labels)
 
-    def term(scores: Tensor, tile: Tile) -> Tensor:
-        real = tile.cut(lists.mask)
-        ones, size = real.to(scores.dtype), real.sum(-1, keepdim=True)
+    def tile_loss(scores: Tensor, tile: Tile) -> Tensor:
+        mask = tile.select(lists.mask)
+        marginals, size = mask.to(scores.dtype), mask.sum(-1, keepdim=True)
         scores = (scores - scores[..., :1]) / temperature
-        spread = ((scores[..., None] - scores[..., None, :]).abs() * ones[:, None, :]).sum(-1)
-        factors = size + 1 - 2 * torch.arange(1, tile.width + 1, device=real.device)
-        logits = factors[..., None] * scores[..., None, :] + hide(-spread, real)[..., None, :]
-        weights = logits.log_softmax(-1).clamp(min=_LOWEST_LOG).exp()
-        # Scaling vectors stand for the scaled matrix, so that no iteration makes a new one.
-        rows = ones.expand_as(scores)
+        abs_diff_sums = ((scores[..., None] - scores[..., None, :]).abs() * marginals[:, None, :]).sum(-1)
+        ranks = torch.arange(1, tile.width + 1, device=mask.device)
+        factors = size + 1 - 2 * ranks
+        logits = factors[..., None] * scores[..., None, :] + mask_logits(-abs_diff_sums, mask)[..., None, :]
+        weights = logits.log_softmax(-1).clamp(min=_MIN_LOG_WEIGHT).exp()
+        # Only the scaling vectors are updated, so that no iteration allocates a new matrix.
+        row_scale = marginals.expand_as(scores)
         for _ in range(iterations):
-            columns = ones / (rows[..., None, :] @ weights)[..., 0, :].where(real, 1)
-            rows = ones / (columns[..., None, :] @ weights.mT)[..., 0, :].where(real, 1)
-        ranked = rows * ((columns * tile.cut(gains))[..., None, :] @ weights.mT)[..., 0, :]
-        return -ranked @ discounts_like(ranked)
+            col_scale = marginals / (row_scale[..., None, :] @ weights)[..., 0, :].where(mask, 1)
+            row_scale = marginals / (col_scale[..., None, :] @ weights.mT)[..., 0, :].where(mask, 1)
+        ranked_gains = row_scale * ((col_scale * tile.select(gains))[..., None, :] @ weights.mT)[..., 0, :]
+        return -ranked_gains @ discount(ranks.to(ranked_gains.dtype))
 
-    return reduce(lists.total(term), reduction)
+    return reduce(lists.sum_tiles(tile_loss), reduction)
+
+
+class ApproxNDCG(Loss):
+    temperature: PositiveFloat = 1.0
+    """Divides the scores. Lower is closer to NDCG, and steeper."""
+
+    function, follows_gain = approx_ndcg, True
+
+
+class NeuralNDCG(ApproxNDCG):
+    iterations: PositiveInt = 50
+    """Of Sinkhorn's scaling."""
+
+    function, max_docs = neural_ndcg, 256

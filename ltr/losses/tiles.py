@@ -1,13 +1,12 @@
-"""Losses that hold a matrix for each list, computed a piece at a time.
+"""Tiled evaluation of losses that need a `[docs, docs]` matrix per list, to bound their memory.
 
-A tile's gradient is taken as soon as its value is known, so no matrix outlives its tile. On a processor,
-tiles fit the cache and are cut to their lists' lengths. On a GPU that would mean waiting for the lengths,
-so tiles are large and keep their padding.
+Each tile's gradient is computed right after its value, so its matrix can be freed. On a CPU, tiles fit the
+cache and are trimmed to their lists' lengths. On a GPU, reading the lengths would force a host sync, so
+tiles are large and keep their padding.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -22,58 +21,53 @@ _CPU_CELLS, _GPU_CELLS = 1 << 18, 1 << 26
 
 @dataclass(frozen=True)
 class Tile:
-    """Some lists, cut to `width` documents, and the documents among those that are the matrix's rows."""
+    """A block of the matrices: the indices of its `lists`, a slice of `rows`, and `width` columns."""
 
     lists: Tensor
     rows: slice
     width: int
 
-    def cut(self, values: Tensor) -> Tensor:
+    def select(self, values: Tensor) -> Tensor:
         return values[..., : self.width].index_select(-2, self.lists)
 
 
 class Sorted:
-    """Lists by falling label with padding last, so that the documents that can win come first."""
+    """Lists sorted by descending label with padding last, so that the rows a loss needs come first."""
 
     def __init__(self, lists: Lists) -> None:
         self.order = lists.labels.where(lists.mask, -torch.inf).argsort(dim=-1, descending=True, stable=True)
-        self.scores, self.labels = self.arranged(lists.scores), self.arranged(lists.labels)
-        self.mask, self.counts = self.arranged(lists.mask), self.arranged(lists.counts)
+        self.scores, self.labels = self._sort(lists.scores), self._sort(lists.labels)
+        self.mask, self.counts = self._sort(lists.mask), self._sort(lists.counts)
 
-    def arranged(self, values: Tensor) -> Tensor:
+    def _sort(self, values: Tensor) -> Tensor:
         return values.gather(-1, self.order.expand_as(values))
 
-    @cached_property
-    def above_lowest(self) -> Tensor:
-        last = (self.mask.sum(-1, keepdim=True) - 1).clamp(min=0)
-        return self.mask & (self.labels > self.labels.gather(-1, last))
+    def sum_tiles(self, tile_loss: Callable[[Tensor, Tile], Tensor], rows: Tensor | None = None) -> Tensor:
+        """Sum `tile_loss(scores, tile)`, which returns one value per list, over all tiles.
 
-    def total(self, term: Callable[[Tensor, Tile], Tensor], rows: Tensor | None = None) -> Tensor:
-        """Add up `term(scores, tile)`, one value a list, over tiles.
-
-        `rows` marks the leading documents that the sum runs over. Without it, matrices stay whole.
+        `rows` is a `[lists, docs]` mask of the leading rows to sum over. Without it, no matrix is split.
         """
         scores = self.scores.detach()
         totals, gradient = scores.new_zeros(scores.shape[:-1]), torch.zeros_like(scores)
         for tile in self._tiles(rows):
             with torch.set_grad_enabled(self.scores.requires_grad):
-                piece = tile.cut(scores).requires_grad_(self.scores.requires_grad)
-                values = term(piece, tile)
+                tile_scores = tile.select(scores).requires_grad_(self.scores.requires_grad)
+                values = tile_loss(tile_scores, tile)
                 if values.requires_grad:
-                    slopes = torch.autograd.grad(values.sum(), piece)[0]
-                    gradient[..., : tile.width].index_add_(-2, tile.lists, slopes)
+                    tile_gradient = torch.autograd.grad(values.sum(), tile_scores)[0]
+                    gradient[..., : tile.width].index_add_(-2, tile.lists, tile_gradient)
             totals.index_add_(-1, tile.lists, values.detach().to(totals.dtype))
-        # The second term is 0, and carries the gradient.
+        # The second summand is 0. It attaches the precomputed gradient to the autograd graph.
         return totals + ((self.scores - scores) * gradient).sum(-1)
 
     def _tiles(self, rows: Tensor | None) -> Iterator[Tile]:
         count, width = self.mask.shape
-        copies = self.scores.numel() // max(count * width, 1)
+        members = self.scores.numel() // max(count * width, 1)
         if self.mask.is_cpu:
-            widths, cells = self.mask.sum(-1).numpy(), _CPU_CELLS // max(copies, 1)
+            widths, cells = self.mask.sum(-1).numpy(), _CPU_CELLS // max(members, 1)
             heights = widths if rows is None else rows.sum(-1).numpy()
         else:
-            widths, heights, cells = np.full(count, width), np.full(count, width), _GPU_CELLS // copies
+            widths, heights, cells = np.full(count, width), np.full(count, width), _GPU_CELLS // members
         if rows is None and widths.max(initial=0) > MAX_MATRIX_DOCS:
             raise InputError(
                 f"A list has {widths.max():,} documents, and this loss takes at most {MAX_MATRIX_DOCS:,}. "
@@ -81,14 +75,14 @@ class Sorted:
             )
         order = np.argsort(-widths, kind="stable")
         order = order[heights[order] > 0]
-        chosen = torch.from_numpy(order) if self.mask.is_cpu else torch.arange(count, device=self.mask.device)
+        index = torch.from_numpy(order) if self.mask.is_cpu else torch.arange(count, device=self.mask.device)
         start = 0
         while start < len(order):
             width = int(widths[order[start]])
-            tallest = np.maximum.accumulate(heights[order[start:]])
-            taken = max(int((tallest * width * np.arange(1, len(tallest) + 1) <= cells).sum()), 1)
-            height = int(tallest[taken - 1])
-            step = height if rows is None else max(cells // (taken * width), 1)
+            max_heights = np.maximum.accumulate(heights[order[start:]])
+            num_lists = max(int((max_heights * width * np.arange(1, len(max_heights) + 1) <= cells).sum()), 1)
+            height = int(max_heights[num_lists - 1])
+            step = height if rows is None else max(cells // (num_lists * width), 1)
             for top in range(0, height, step):
-                yield Tile(chosen[start : start + taken], slice(top, min(top + step, height)), width)
-            start += taken
+                yield Tile(index[start : start + num_lists], slice(top, min(top + step, height)), width)
+            start += num_lists

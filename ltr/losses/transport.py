@@ -1,12 +1,14 @@
-"""The cost of moving the scores' distribution onto the labels'."""
+"""The optimal transport cost between the score distribution and the label distribution."""
 
+from pydantic import Field, PositiveInt
 from torch import Tensor
 
+from ltr.config.losses import Loss
 from ltr.losses.gains import relative_gains
-from ltr.losses.lists import Lists, Reduction, hide, reduce
+from ltr.losses.lists import Lists, Reduction, mask_logits, reduce
 from ltr.losses.tiles import Sorted, Tile
 
-_LARGEST_EXPONENT = 600  # exp(-600) is still an ordinary float64.
+_MAX_EXPONENT = 600  # exp(-600) does not underflow in float64.
 
 
 def wassrank(
@@ -22,42 +24,55 @@ def wassrank(
 ) -> Tensor:
     """Optimal transport from `softmax(scores)` to `softmax(labels)` (Yu et al. 2019).
 
-    Moving mass costs the difference in gain, over the list's largest gain, plus `penalty` between a
-    relevant document and another. Within a grade it costs `same_grade`. The value is the cost of the plan
-    after `iterations` of Sinkhorn's method, whose entropy term has the weight `regularization`.
+    Moving mass costs the difference in gain, divided by the list's largest gain, plus `penalty` between a
+    relevant and an irrelevant document. Between equal labels it costs `same_grade`. The loss is the plan's
+    cost after `iterations` Sinkhorn steps, with entropy weight `regularization`.
 
     >>> import torch
     >>> wassrank(torch.tensor([[2, -1, 0.5, 0]]), torch.tensor([[1, 3, 0, 2]]))
     tensor(0.7067)
     """
-    if max(1 + penalty, same_grade) > _LARGEST_EXPONENT * regularization:
-        raise ValueError(f"regularization must be at least the largest cost over {_LARGEST_EXPONENT}.")
+    if max(1 + penalty, same_grade) > _MAX_EXPONENT * regularization:
+        raise ValueError(f"regularization must be at least the largest cost divided by {_MAX_EXPONENT}.")
     lists = Sorted(Lists.of(scores, labels, mask))
     all_gains = relative_gains(lists.labels).double()
 
-    def term(scores: Tensor, tile: Tile) -> Tensor:
-        real, labels, gains = tile.cut(lists.mask), tile.cut(lists.labels), tile.cut(all_gains)
-        crosses = (labels[..., None] > 0) != (labels[:, None, :] > 0)
-        costs = (gains[..., None] - gains[:, None, :]).abs_().add_(crosses, alpha=penalty)
+    def tile_loss(scores: Tensor, tile: Tile) -> Tensor:
+        mask, labels, gains = tile.select(lists.mask), tile.select(lists.labels), tile.select(all_gains)
+        relevance_differs = (labels[..., None] > 0) != (labels[:, None, :] > 0)
+        costs = (gains[..., None] - gains[:, None, :]).abs_().add_(relevance_differs, alpha=penalty)
         costs.masked_fill_(labels[..., None] == labels[:, None, :], same_grade).diagonal(0, 1, 2).zero_()
         kernel = (costs / -regularization).exp_()
 
-        # The lists lead, so that all copies of the scores share one kernel.
-        copies = scores.reshape(-1, *real.shape).transpose(0, 1).double()
-        source = hide(copies, real[:, None]).log_softmax(-1)
-        target = hide(labels.double(), real).log_softmax(-1)[:, None]
-        giving = source
+        # Lists are the batch dimension, so that all ensemble members share one kernel.
+        member_scores = scores.reshape(-1, *mask.shape).transpose(0, 1).double()
+        log_source = mask_logits(member_scores, mask[:, None]).log_softmax(-1)
+        log_target = mask_logits(labels.double(), mask).log_softmax(-1)[:, None]
+        log_u = log_source  # log_u and log_v are the dual potentials, in log space to avoid underflow.
         for _ in range(iterations):
-            taking = target - _log_product(giving, kernel)
-            giving = source - _log_product(taking, kernel)
-        peak = taking.detach().amax(-1, keepdim=True)
-        moved = ((giving + peak).exp() * ((taking - peak).exp() @ (kernel * costs))).sum(-1)
-        return moved.T.reshape(scores.shape[:-1]) * (labels > 0).any(-1)
+            log_v = log_target - _log_matmul(log_u, kernel)
+            log_u = log_source - _log_matmul(log_v, kernel)
+        shift = log_v.detach().amax(-1, keepdim=True)
+        plan_cost = ((log_u + shift).exp() * ((log_v - shift).exp() @ (kernel * costs))).sum(-1)
+        return plan_cost.T.reshape(scores.shape[:-1]) * (labels > 0).any(-1)
 
-    return reduce(lists.total(term), reduction)
+    return reduce(lists.sum_tiles(tile_loss), reduction)
 
 
-def _log_product(potentials: Tensor, kernel: Tensor) -> Tensor:
-    """`logsumexp_j(potential_j + log kernel_ij)` as one matrix product. Its largest term cannot vanish."""
-    peak = potentials.detach().amax(-1, keepdim=True)
-    return ((potentials - peak).exp() @ kernel).log() + peak
+def _log_matmul(potentials: Tensor, kernel: Tensor) -> Tensor:
+    """`logsumexp_j(potential_j + log kernel_ij)` as a matmul, shifted by the max to avoid underflow."""
+    shift = potentials.detach().amax(-1, keepdim=True)
+    return ((potentials - shift).exp() @ kernel).log() + shift
+
+
+class WassRank(Loss):
+    penalty: float = Field(default=1.0, ge=0, le=2)
+    """Added to the cost between a relevant document and another. Gains cost at most 1."""
+    same_grade: float = Field(default=0.02, ge=0, le=1)
+    """The cost within a grade."""
+    regularization: float = Field(default=0.2, ge=0.005)
+    """The weight of the plan's entropy."""
+    iterations: PositiveInt = 20
+    """Of Sinkhorn's method."""
+
+    function, max_docs = wassrank, 256

@@ -1,6 +1,4 @@
-"""Ranking metrics as pure functions of scores and labels."""
+"""Ranking metrics, and the one evaluator that applies them."""
 
-from ltr.metrics.evaluation import Evaluation, evaluate
-from ltr.metrics.ranking import ranks
-
-__all__ = ["Evaluation", "evaluate", "ranks"]
+from ltr.metrics.evaluator import Evaluation, Evaluator
+from ltr.metrics.sorting import ranks

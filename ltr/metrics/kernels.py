@@ -34,7 +34,7 @@ def precision_sum(
         while start < stop:
             end = tie_ends[start]
             size, hits = end - start, relevant[start:end].sum()
-            # Given that one place in the tie holds a hit, the chance that any other does.
+            # Given that one rank in the tie holds a hit, the probability that any other does.
             others = (hits - 1) / max(size - 1, 1)
             for at in range(start, min(end, stop)):
                 totals[query] += hits / size * (above + 1 + (at - start) * others) / (at - first + 1)
@@ -53,9 +53,9 @@ def first_hit(
             end = tie_ends[start]
             hits = relevant[start:end].sum()
             for at in range(start, min(end, stop)):
-                chance = min(hits / (end - at), 1.0)
-                totals[query] += none_yet * chance / (at - first + 1)
-                none_yet *= 1 - chance
+                probability = min(hits / (end - at), 1.0)
+                totals[query] += none_yet * probability / (at - first + 1)
+                none_yet *= 1 - probability
             start = end
 
 
@@ -70,7 +70,7 @@ def cascade(
         while start < stop:
             end = tie_ends[start]
             depth = min(end, stop) - start
-            # passes[k]: the mean chance of passing k documents, over all subsets of those seen in the tie.
+            # passes[k]: the mean probability of passing k documents, over all subsets of the tie so far.
             passes[0] = 1.0
             for seen in range(1, end - start + 1):
                 if seen <= depth:

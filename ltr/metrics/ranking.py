@@ -1,40 +1,95 @@
-"""Order each list by its scores."""
+"""Some lists in the order of their scores: what a metric is computed from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ltr.compiled import compiled
+from ltr.data.dataset import Dataset
+from ltr.io.trec import Judgments
+from ltr.metric_names import Convention
+from ltr.metrics.sorting import ranked_order
 
 
-def ranked_order(scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Positions list by list, best score first. Ties keep their order."""
-    lists = np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
-    # numpy's unstable sort is vectorised and far the fastest, so it only numbers the distinct scores.
-    falling = np.argsort(scores)[::-1].copy()
-    ordered = scores[falling]
-    tie_starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
-    if len(tie_starts) < len(scores):
-        levels = np.empty(len(scores), np.int32)
-        levels[falling] = np.repeat(np.arange(len(tie_starts)), np.diff(tie_starts, append=len(scores)))
-        _deal(np.arange(len(scores)), levels, tie_starts, falling)
-    order = np.empty(len(scores), np.int64)
-    _deal(falling, lists, offsets[:-1].copy(), order)
-    return order
+@dataclass
+class Ranking:
+    """The `lists` of `data`, whose documents are `data.rows[rows]`. The inputs cover all of `data`."""
+
+    data: Dataset
+    scores: np.ndarray
+    judgments: Judgments | None
+    lists: slice
+    rows: slice
+    convention: Convention
+    top_label: float
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """List i is `offsets[i]:offsets[i + 1]` of `order` and `labels`."""
+        return np.asarray(self.data.offsets[self.lists.start : self.lists.stop + 1] - self.rows.start)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        scores = self.scores[self.rows]
+        if self.convention.ties != "document id":
+            return ranked_order(scores, self.offsets)
+        by_id = np.argsort(self.data.table.doc_ids(self.data.rows[self.rows]), kind="stable")[::-1]
+        by_id = by_id[np.argsort(self.offsets.searchsorted(by_id, "right"), kind="stable")]
+        with np.errstate(over="ignore"):  # trec_eval holds scores as float32.
+            return by_id[ranked_order(scores[by_id].astype(np.float32), self.offsets)]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """In ranked order, with 0 for a negative one."""
+        return (self.judgments or self.data).labels[self.rows][self.order].astype(np.float64).clip(0)
+
+    @cached_property
+    def pool(self) -> tuple[np.ndarray, np.ndarray]:
+        """The labels of all judged documents, retrieved or not, and their lists' offsets."""
+        if not self.judgments:
+            return self.data.labels[self.rows], self.offsets
+        offsets = self.judgments.pool_offsets[self.lists.start : self.lists.stop + 1]
+        return self.judgments.pool[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+    @cached_property
+    def ideal_labels(self) -> np.ndarray:
+        """The pool in its best order."""
+        return self.pool[0][ranked_order(*self.pool)].astype(np.float64).clip(0)
+
+    def depth(self, cutoff: int | None) -> int:
+        longest = int(max(np.diff(self.offsets).max(), np.diff(self.pool[1]).max()))
+        return min(cutoff or longest, longest)
+
+    def sum(self, kernel: Callable[..., None], values: np.ndarray, reach: np.ndarray | int) -> np.ndarray:
+        """Apply one of `ltr.metrics.kernels` to values in ranked order. It averages over tied scores."""
+        totals = np.zeros(len(self.offsets) - 1)
+        kernel(values, reach, self._tie_ends, self.offsets, totals)
+        return totals
+
+    def count_relevant(self, threshold: float | None = None) -> np.ndarray:
+        labels, offsets = self.pool
+        return np.diff(np.concatenate([[0], np.cumsum(is_relevant(labels, threshold))])[offsets])
+
+    def with_empty_queries(self, values: np.ndarray, threshold: float | None = None) -> np.ndarray:
+        """Apply the convention to queries with nothing relevant, and leave out those never judged."""
+        if self.convention.nothing_relevant == "skip":
+            values[self.count_relevant(threshold) == 0] = np.nan
+        else:  # Only 0 / 0 needs a ruling.
+            values[np.isnan(values)] = float(self.convention.nothing_relevant == "one")
+        values[np.diff(self.pool[1]) == 0] = np.nan
+        return values
+
+    @cached_property
+    def _tie_ends(self) -> np.ndarray:
+        ends = np.arange(1, len(self.order) + 1)
+        if self.convention.ties != "mean":
+            return ends
+        ranked = self.scores[self.rows][self.order]
+        ends_tie = np.append(ranked[1:] != ranked[:-1], True)
+        ends_tie[self.offsets[1:] - 1] = True
+        return np.repeat(ends[ends_tie], np.diff(ends[ends_tie], prepend=0))
 
 
-@compiled
-def _deal(positions: np.ndarray, piles: np.ndarray, next_free: np.ndarray, dealt: np.ndarray) -> None:
-    for position in positions:
-        dealt[next_free[piles[position]]] = position
-        next_free[piles[position]] += 1
-
-
-def ranks(scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Each document's rank in its list, from 1."""
-    result = np.empty(len(scores), np.int64)
-    result[ranked_order(scores, offsets)] = positions(offsets) + 1
-    return result
-
-
-def positions(offsets: np.ndarray) -> np.ndarray:
-    """Each document's place in its list, from 0."""
-    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+def is_relevant(labels: np.ndarray, threshold: float | None) -> np.ndarray:
+    return labels > 0 if threshold is None else labels >= np.float32(threshold)

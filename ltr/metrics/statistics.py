@@ -1,4 +1,4 @@
-"""How sure a mean over queries is, and whether two rankers differ by more than noise."""
+"""Confidence intervals over queries, and paired significance tests between rankers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -61,8 +61,8 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     array([0.06, 0.03, 0.06])
     """
     order = np.argsort(p_values)
-    rising = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return rising.clip(max=1)[np.argsort(order)]
+    adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return adjusted.clip(max=1)[np.argsort(order)]
 
 
 def _p_value(changes: np.ndarray) -> float:

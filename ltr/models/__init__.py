@@ -1,1 +1,1 @@
-"""The scorer: raw features in, scores out."""
+"""The model: encoder, backbone and head, and its checkpoint."""

@@ -1,4 +1,4 @@
-"""A model as one safetensors file. Nothing is pickled."""
+"""A model, or a run's state, as one safetensors file. Nothing is pickled."""
 
 import json
 from dataclasses import asdict
@@ -11,48 +11,58 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from ltr.config import Config
+from ltr.config import DataConfig
+from ltr.data.splits import Splits, fingerprint
+from ltr.data.table import Schema
 from ltr.errors import InputError
 from ltr.files import write_bytes
-from ltr.models.scorer import Facts, Scorer
+from ltr.models.format1 import migrate
+from ltr.models.scorer import Scorer
+from ltr.models.spec import ModelSpec
 
 MODEL_FILE = "model.safetensors"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def save_model(scorer: Scorer, path: Path) -> None:
-    header = {"config": scorer.config.model_dump(mode="json"), "facts": asdict(scorer.facts)}
-    save_tensors(path, "model", header, scorer.state_dict())
-
-
-def model_path(path: Path) -> Path:
-    """`path` is a run folder or its model file."""
-    return path / MODEL_FILE if path.is_dir() else path
+def save_model(model: Scorer, path: Path) -> None:
+    save_tensors(path, "model", {"spec": asdict(model.spec), "config": model.record}, model.state_dict())
 
 
 def load_model(path: Path) -> Scorer:
-    path = model_path(path)
-    header, tensors = load_tensors(path, "model")
+    """`path` is a run folder or a model file."""
+    path = path / MODEL_FILE if path.is_dir() else path
     try:
+        header, tensors = load_tensors(path, "model")
         with torch.random.fork_rng(devices=[]):
-            scorer = Scorer(
-                Config.model_validate(header["config"]), TypeAdapter(Facts).validate_python(header["facts"])
-            )
-        scorer.load_state_dict(tensors)
-    except (KeyError, ValueError, RuntimeError):
+            model = Scorer(TypeAdapter(ModelSpec).validate_python(header["spec"]), header.get("config", {}))
+        model.load_state_dict(tensors)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, RuntimeError):
         raise InputError(f"{path}: its weights and settings do not fit together. Copy it again.") from None
-    return scorer
+    return model
+
+
+def schema_of(path: Path | None) -> Schema | None:
+    """The columns that the model at `path` takes, if there is one."""
+    return load_model(path).spec.schema if path else None
+
+
+def has_same_data(header: dict[str, Any], splits: Splits, config: DataConfig) -> bool:
+    """Whether a resume file's header is of these splits. A migration may bring its own check."""
+    if callable(check := header.get("same_data")):
+        return bool(check(splits, config))
+    return bool(header["data"] == fingerprint([splits.train, splits.valid]))
 
 
 def save_tensors(path: Path, kind: str, header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     # One metadata entry, because the order of several would vary and with it the file's bytes.
     metadata = {"ltr": json.dumps({"kind": kind, "format": FORMAT_VERSION} | header)}
-    write_bytes(
-        path, save({name: tensor.detach().cpu().clone() for name, tensor in tensors.items()}, metadata)
-    )
+    write_bytes(path, save({name: each.detach().cpu().clone() for name, each in tensors.items()}, metadata))
 
 
 def load_tensors(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The header and the tensors of a "model" or "resume" file, in today's format."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file. Name a run folder, or the {MODEL_FILE} in one.")
     try:
@@ -60,13 +70,13 @@ def load_tensors(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tenso
             header = json.loads((file.metadata() or {}).get("ltr", "{}"))
             if not isinstance(header, dict) or header.get("kind") != kind:
                 raise InputError(f"{path}: this is no {kind} file of ltr. Name one that `ltr train` wrote.")
-            if header.get("format") != FORMAT_VERSION:
+            if (version := header.get("format")) not in range(1, FORMAT_VERSION + 1):
                 raise InputError(
-                    f"{path}: it has format {header.get('format')}, and this ltr reads up to "
-                    f"{FORMAT_VERSION}. Upgrade ltr."
+                    f"{path}: it has format {version}, and this ltr reads up to {FORMAT_VERSION}. Upgrade."
                 )
-            return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, json.JSONDecodeError, OSError) as error:
         raise InputError(
             f"{path}: it is cut short or is no safetensors file ({error}). Copy it again."
         ) from None
+    return (header, tensors) if version == FORMAT_VERSION else migrate(header, tensors)

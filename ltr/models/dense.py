@@ -1,4 +1,4 @@
-"""A linear layer for several networks side by side."""
+"""A linear layer for each member of an ensemble."""
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +20,7 @@ class Dense(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = self.weight.to(x.dtype), self.bias.to(x.dtype)
         if x.is_cpu and not torch.compiler.is_exporting() and len(x) % ROW_MULTIPLE == 0:
-            # As a 1x1 convolution the product runs in oneDNN, which on AMD has twice MKL's float32 rate.
+            # As a 1x1 convolution it runs in oneDNN, which on AMD has twice MKL's float32 rate.
             image = x.view(-1, 1, ROW_MULTIPLE, x.shape[1]).permute(0, 3, 1, 2)
             result = conv2d(image, weight[:, :, None, None], bias, groups=self.members)
             return result.permute(0, 2, 3, 1).reshape(len(x), -1)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 
-from ltr.data.batching import length_groups, padded_index, to_device
+from ltr.batching.padding import length_groups, padded_index, to_device
 from ltr.data.dataset import offsets_of
 
 
@@ -34,8 +34,8 @@ class Packed(Layout):
     keep: np.ndarray | None = None  # In a mean, a sampled row stands for 1 / keep.
 
     def mean(self, x: Tensor) -> Tensor:
-        places, starts, shares, lists = self._bags
-        means = embedding_bag(places, x, starts, mode="sum", per_sample_weights=shares)
+        rows, starts, weights, lists = self._bags
+        means = embedding_bag(rows, x, starts, mode="sum", per_sample_weights=weights)
         return means.index_select(0, lists)
 
     def attend(self, x: Tensor) -> Tensor:
@@ -47,13 +47,13 @@ class Packed(Layout):
     def _bags(self) -> list[Tensor]:
         starts, lists = offsets_of(self.lengths)[:-1], np.arange(len(self.lengths)).repeat(self.lengths)
         counts = np.ones(len(lists), np.float32) if self.keep is None else 1 / self.keep
-        shares = counts / np.add.reduceat(counts, starts)[lists]
-        columns = np.arange(len(lists)), starts, shares, np.resize(lists, self.rows)
+        weights = counts / np.add.reduceat(counts, starts)[lists]
+        columns = np.arange(len(lists)), starts, weights, np.resize(lists, self.rows)
         return [to_device(column, self.device) for column in columns]
 
     @cached_property
     def _padding(self) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
-        """The rows and mask of each group of like lists, and each row's place among all their cells."""
+        """The rows and mask of each group of similar lengths, and each row's index among all their cells."""
         order, starts = np.argsort(-self.lengths, kind="stable"), offsets_of(self.lengths)
         groups, cells, done = [], np.zeros(self.rows, np.int64), 0
         for group in length_groups(self.lengths[order], power=2):

@@ -1,127 +1,111 @@
-"""The whole model, and the one path by which it scores data."""
+"""The whole model: encoder, backbone and head. It has one forward pass, for training, scoring and export."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from ltr.config import Config
-from ltr.data.batching import rounded_rows, to_device
-from ltr.data.clicks import SLOT_STARTS, click_curve, propensities, slots_of
-from ltr.data.dataset import Dataset, Schema, runs_within
-from ltr.models.categories import vocabulary
-from ltr.models.examination import Examination
-from ltr.models.layout import Packed
-from ltr.models.network import Network
-from ltr.models.transform import FeatureTransform
+from ltr.batching.padding import rounded_rows, to_device
+from ltr.data.dataset import Dataset, chunks
+from ltr.metrics import Evaluation, Evaluator
+from ltr.models.encoder import Encoder, Features
+from ltr.models.layout import Layout, Packed
+from ltr.models.noise import Noise
+from ltr.models.position_bias import PositionBias
+from ltr.models.spec import ModelSpec
+from ltr.registry import BACKBONES, load
 
-_FIT_ROWS, _FIT_CELLS = 50_000, 7_000_000
-_BLOCK_ROWS = {"cpu": 2048, "cuda": 65_536}  # On a processor, few enough to stay in its cache.
+_CHUNK_ROWS = {"cpu": 2048, "cuda": 65_536}  # On a CPU, few enough to stay in its cache.
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What a model keeps of its training data, apart from tensors."""
+class Head(nn.Module):
+    """Maps `[rows, members * width]` to float32 scores `[members, rows]`."""
 
-    schema: Schema
-    gaps: Sequence[int]
-    vocabularies: Sequence[Sequence[str]]
-    top_label: float
-    positions: tuple[int, int] | None  # The first and last shown, if their bias is learned.
+    offset: Tensor
+
+    def __init__(self, members: int, width: int) -> None:
+        super().__init__()
+        # Scores start nearly equal, so that the first gradients are small.
+        self.weight = nn.Parameter(torch.empty(members, width).uniform_(-1, 1) * 0.1 * width**-0.5)
+        # It cannot change an order, so it is set once for pointwise losses and never learned.
+        self.register_buffer("offset", torch.zeros(()))
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        scores = (hidden.unflatten(1, self.weight.shape) * self.weight.to(hidden.dtype)).sum(-1)
+        return scores.float().T + self.offset
 
 
 class Scorer(nn.Module):
-    def __init__(self, config: Config, facts: Facts) -> None:
+    """`record` is the config that it was trained with, which nothing here depends on."""
+
+    def __init__(self, spec: ModelSpec, record: dict[str, Any]) -> None:
         super().__init__()
-        self.config, self.facts = config, facts
-        features = len(facts.schema.features)
-        self.transform = FeatureTransform(config.model.transform, features)
-        self.network = Network(config.model, features, facts.gaps, facts.vocabularies)
-        self.examination = (
-            Examination(int(slots_of(np.array(facts.positions))[0])) if facts.positions else None
-        )
+        self.spec, self.record = spec, record
+        self.encoder = Encoder(spec)
+        self.backbone = load(BACKBONES, spec.architecture.type, "backbone")(self.encoder, spec.architecture)
+        self.head = Head(self.backbone.members, self.backbone.width)
+        self.position_bias = PositionBias(*spec.positions) if spec.positions else None
+        self.eval()
 
-    @classmethod
-    def untrained(cls, config: Config, train: Dataset, start: "Scorer | None" = None) -> "Scorer":
-        """Random weights behind a transform that is fitted to `train`, or else `start`'s of both."""
-        source, rows = train.source, train.rows
-        most = min(_FIT_ROWS, max(_FIT_CELLS // max(source.features.shape[1], 1), 5000))
-        if len(rows) > most:
-            rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-        sample = source.features[rows]
-        known = start.facts.vocabularies if start else [()] * len(source.categories)
-        shown = None if "propensity" in source.numbers else source.numbers.get("position")
-        facts = Facts(
-            source.schema,
-            start.facts.gaps if start else np.flatnonzero(np.isnan(sample).any(0)).tolist(),
-            [
-                vocabulary(column, train.rows, old)
-                for column, old in zip(source.categories, known, strict=True)
-            ],
-            0.0 if source.labels is None else float(train.labels.max()),
-            None if shown is None else (int(shown[train.rows].min()), int(shown[train.rows].max())),
-        )
-        scorer = cls(config, facts)
-        if scorer.examination:
-            scorer.examination.start_from(click_curve(train))
-        if start:
-            scorer._inherit(start)
-        else:
-            scorer.transform.fit(sample)
-        return scorer
+    def forward(
+        self, features: Features, layout: Layout, noise: Noise | None = None, max_rows: int | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Each member's scores `[members, rows]`, and the backbone's output.
 
-    def _inherit(self, start: "Scorer") -> None:
-        earlier = start.state_dict()
-        for name, tensor in self.state_dict().items():
-            if name in earlier and ".tables." in name:  # A new category starts as an unseen one.
-                tensor[:] = earlier[name][0]
-                tensor[: len(earlier[name])] = earlier[name]
-            elif name in earlier:
-                tensor.copy_(earlier[name])
+        `max_rows` bounds the memory for a long list. The backbone's output is then only its last chunk's.
+        """
+        blocks = self.encoder.contextualize(features, layout, noise)
+        whole = max_rows is None or self.backbone.reads_lists
+        scores = []
+        for chunk in [blocks] if whole else zip(*(block.split(max_rows) for block in blocks), strict=True):
+            scores.append(self.head(hidden := self.backbone(self.encoder(chunk), layout, noise)))
+        return torch.cat(scores, 1) if scores[1:] else scores[0], hidden
 
     @property
     def device(self) -> torch.device:
-        return self.transform.center.device
+        return self.head.weight.device
 
-    def propensities(self, data: Dataset, floor: float | None = None) -> np.ndarray | None:
-        curve = self.examination.curve() if self.examination else None
-        return propensities(data, curve, floor or self.config.data.min_propensity)
+    @property
+    def evaluator(self) -> Evaluator:
+        """Measures as training did, with the position bias learned so far."""
+        return replace(self.spec.evaluator, curve=self.position_bias.curve() if self.position_bias else None)
 
-    def examination_by_position(self) -> dict[int, float]:
-        """The learned chance of being looked at, at the first position of each slot that was shown."""
-        if not (self.examination and self.facts.positions):
-            return {}
-        first, last = slots_of(np.array(self.facts.positions))
-        starts = SLOT_STARTS[first : last + 1].clip(self.facts.positions[0])
-        return dict(zip(starts.tolist(), self.examination.curve()[first : last + 1].tolist(), strict=True))
+    @property
+    def vocabulary_sizes(self) -> dict[str, int]:
+        """Of the embedded columns that are in use."""
+        sizes = self.encoder.columns.tokens.items()
+        return dict(
+            size for size, muted in zip(sizes, self.encoder.embeddings.muted, strict=True) if not muted
+        )
 
-    def encode(self, data: Dataset) -> Iterator[tuple[slice, Tensor, Tensor]]:
-        """For runs of whole lists, their transformed features and their categories' slots."""
-        columns = data.source.categories
-        lookups = self.network.embeddings.lookups(columns)
-        for lists in runs_within(data.offsets, _BLOCK_ROWS[self.device.type]):
-            rows = data.rows[data.offsets[lists.start] : data.offsets[lists.stop]]
-            slots = np.empty((len(rows), len(columns)), np.int32)
-            for at, (column, lookup) in enumerate(zip(columns, lookups, strict=True)):
-                slots[:, at] = lookup[column.codes[rows]]
-            features = self.transform(to_device(data.source.features[rows], self.device))
-            yield lists, features, to_device(slots, self.device)
+    def mute(self, column: str, muted: bool = True) -> None:
+        """Score an embedded column as if all its values were unseen."""
+        self.encoder.embeddings.muted[list(self.encoder.columns.tokens).index(column)] = muted
+
+    def features(self, data: Dataset) -> Iterator[tuple[slice, slice, Features]]:
+        """For each chunk of whole lists: its lists, its rows in list order, and their features."""
+        gather = self.encoder.columns.gather(data.table)
+        for lists, rows in chunks(data.offsets, _CHUNK_ROWS[self.device.type]):
+            yield (
+                lists,
+                rows,
+                self.encoder.features([to_device(each, self.device) for each in gather(data.rows[rows])]),
+            )
 
     @torch.no_grad()
     def score(self, data: Dataset) -> np.ndarray:
-        """float32 scores in the order of `data.rows`."""
-        scores, block = torch.empty(len(data.rows), device=self.device), _BLOCK_ROWS[self.device.type]
-        for lists, features, slots in self.encode(data):
-            result = scores[data.offsets[lists.start] : data.offsets[lists.stop]]
-            rows = rounded_rows(len(result))
-            filler, layout = (0, 0, 0, rows - len(result)), Packed(data.lengths[lists], rows, self.device)
-            inputs, context = self.network.read_lists(pad(features, filler), pad(slots, filler), layout)
-            for start in range(0, len(result), block):
-                part = slice(start, start + block)
-                found = None if context is None else context[part]
-                by_member = self.network.score_rows([values[part] for values in inputs], found)[0]
-                result[part] = by_member.mean(0)[: len(result[part])]
+        """float32 scores in list order: the mean over the members."""
+        scores = torch.empty(len(data.rows), device=self.device)
+        for lists, rows, features in self.features(data):
+            count = len(features.dense)
+            filled = Features(*(pad(each, (0, 0, 0, rounded_rows(count) - count)) for each in features))
+            layout = Packed(data.lengths[lists], len(filled.dense), self.device)
+            scores[rows] = self(filled, layout, max_rows=_CHUNK_ROWS[self.device.type])[0].mean(0)[:count]
         return scores.cpu().numpy()
+
+    def evaluate(self, data: Dataset) -> Evaluation:
+        return self.evaluator(data, self.score(data))

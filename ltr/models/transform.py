@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 # Knots stand at even steps of the Gaussian, so that the tails get as many as the middle.
 _KNOT_RANKS = np.array([NormalDist().cdf(z) for z in np.linspace(-3, 3, 13)])
-_LARGEST = 1e37  # Infinities are clamped to this, whose differences still fit in float32.
-_MOST_DEVIATIONS = 10.0
+_MAX_VALUE = 1e37  # Infinities are clamped to this, whose differences still fit in float32.
+_MAX_Z = 10.0
 
 
 class FeatureTransform(nn.Module):
-    """Reshapes each feature, then z-scores it. NaN stays NaN, and a constant feature becomes 0."""
+    """Warps each feature, then z-scores it. NaN stays NaN, and a constant feature becomes 0."""
 
     center: Tensor
     scale: Tensor
@@ -30,18 +30,24 @@ class FeatureTransform(nn.Module):
             self.register_buffer("slopes", torch.zeros(len(_KNOT_RANKS) - 1, features))
 
     def forward(self, raw: Tensor) -> Tensor:
-        return (
-            self._reshape(raw).sub_(self.center).mul_(self.scale).clamp_(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-        )
+        # ONNX leaves it to each runtime whether a clamp keeps NaN, so there NaN goes round the transform.
+        missing = raw.isnan() if torch.compiler.is_exporting() else None
+        x = self._warp(raw if missing is None else raw.masked_fill(missing, 0))
+        x = x.sub_(self.center).mul_(self.scale).clamp_(-_MAX_Z, _MAX_Z)
+        return x if missing is None else x.masked_fill(missing, torch.nan)
 
-    def _reshape(self, raw: Tensor) -> Tensor:
+    def _warp(self, raw: Tensor) -> Tensor:
+        if self.kind == "quantile" and torch.compiler.is_exporting():  # All ramps at once, in few nodes.
+            return (
+                (raw[:, None].clamp(self.knots[:-1], self.knots[1:]) - self.knots[:-1]) * self.slopes
+            ).sum(1)
         if self.kind == "quantile":
             # A piecewise-linear map as a sum of ramps, which needs no search and so vectorises.
             total = torch.zeros_like(raw)
             for low, high, slope in zip(self.knots[:-1], self.knots[1:], self.slopes, strict=True):
                 total.addcmul_(raw.clamp(low, high).sub_(low), slope)
             return total
-        finite = raw.clamp(-_LARGEST, _LARGEST)
+        finite = raw.clamp(-_MAX_VALUE, _MAX_VALUE)
         if self.kind == "standard":
             return finite
         # ONNX has only log(1 + x), which in float32 would lose small values.
@@ -49,7 +55,7 @@ class FeatureTransform(nn.Module):
         return sizes.log1p_().float().mul_(finite.sign())
 
     def typical(self, rows: int, random: np.random.Generator) -> np.ndarray:
-        """Raw values that span what the transform was fitted to."""
+        """Raw values `[rows, features]` that span what the transform was fitted to."""
         if self.kind == "quantile":
             knots = self.knots.numpy()
             pieces = random.integers(len(knots) - 1, size=(rows, knots.shape[1]))
@@ -58,29 +64,31 @@ class FeatureTransform(nn.Module):
         spread = self.scale.where(self.scale > 0, 1).reciprocal().numpy()
         values = self.center.numpy() + spread * random.normal(size=(rows, len(spread)))
         values = np.sign(values) * np.expm1(np.abs(values).clip(max=80)) if self.kind == "log" else values
-        return values.clip(-_LARGEST, _LARGEST).astype(np.float32)
+        return values.clip(-_MAX_VALUE, _MAX_VALUE).astype(np.float32)
 
     def fit(self, sample: np.ndarray) -> None:
         columns = np.ascontiguousarray(sample.T)
         if self.kind == "quantile":
             for feature, column in enumerate(columns):
-                knots, slopes = _ramps(np.sort(column[np.abs(column) < _LARGEST]))
+                knots, slopes = _ramps(np.sort(column[np.abs(column) < _MAX_VALUE]))
                 self.knots[:, feature], self.slopes[:, feature] = map(torch.from_numpy, (knots, slopes))
-        reshaped = self._reshape(torch.from_numpy(columns).T).T.numpy()
-        for feature, (column, values) in enumerate(zip(columns, reshaped, strict=True)):
-            ordinary = values[np.abs(column) < _LARGEST].astype(np.float64)
-            varies = len(ordinary) and ordinary.min() < ordinary.max()
-            self.center[feature] = ordinary.mean() if len(ordinary) else 0
-            self.scale[feature] = min(1 / ordinary.std(), _LARGEST) if varies else 0
+        warped = self._warp(torch.from_numpy(columns).T).T.numpy()
+        for feature, (column, values) in enumerate(zip(columns, warped, strict=True)):
+            finite = values[np.abs(column) < _MAX_VALUE].astype(np.float64)
+            varies = len(finite) and finite.min() < finite.max()
+            self.center[feature] = finite.mean() if len(finite) else 0
+            self.scale[feature] = min(1 / finite.std(), _MAX_VALUE) if varies else 0
 
 
-def _ramps(rising: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _ramps(ascending: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Knots, and the slopes between them, that take each knot to the Gaussian value of its middle rank."""
-    if not len(rising):
-        rising = np.zeros(1, np.float32)
-    knots = rising[(_KNOT_RANKS * len(rising)).astype(int)]
+    if not len(ascending):
+        ascending = np.zeros(1, np.float32)
+    knots = ascending[(_KNOT_RANKS * len(ascending)).astype(int)]
     if knots[0] == knots[-1]:  # A rare flag still gets a ramp.
-        knots[0], knots[-1] = rising[0], rising[-1]
-    ranks = (rising.searchsorted(knots, "left") + rising.searchsorted(knots, "right")) / (2 * len(rising))
+        knots[0], knots[-1] = ascending[0], ascending[-1]
+    ranks = (ascending.searchsorted(knots, "left") + ascending.searchsorted(knots, "right")) / (
+        2 * len(ascending)
+    )
     heights, widths = np.diff([NormalDist().inv_cdf(rank) for rank in ranks]), np.diff(knots.astype(float))
-    return knots, heights / np.maximum(widths, 1 / _LARGEST)
+    return knots, heights / np.maximum(widths, 1 / _MAX_VALUE)

@@ -1,6 +1,6 @@
 """What looks wrong in a run, and which setting to try."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from ltr.data.leaks import find_leaks
 from ltr.metrics.statistics import Estimate
 from ltr.report.run import Run
 
-_ENOUGH_QUERIES = 50
+_MIN_QUERIES = 50
 _NEARLY_PERFECT = 0.99
 
 
@@ -17,10 +17,11 @@ _NEARLY_PERFECT = 0.99
 class Finding:
     title: str
     evidence: str
-    remedy: str
+    remedy: str = ""  # Backticks mark code, so it must not hold the user's text.
 
 
 def findings(run: Run) -> list[Finding]:
+    """Run every check on the run's training log, data and held-out results."""
     return [finding for check in _CHECKS for finding in check(run)]
 
 
@@ -35,17 +36,17 @@ def _leak(run: Run) -> Iterator[Finding]:
         yield Finding("A leaked feature", f"Feature “{name}” {cause}.", remedy)
 
 
-def _explosion(run: Run) -> Iterator[Finding]:
-    norms, divergences = run.curve("grad_norm"), run.curve("top_one_kl")
+def _exploding_gradients(run: Run) -> Iterator[Finding]:
+    norms, kl = run.curve("grad_norm"), run.curve("top_one_kl")
     scaled_by_labels = any(term.name == "mse" for term in run.config.loss.terms)
-    if run.failure and any(sign in run.failure for sign in ("not finite", "overflowed", "nan values")):
-        evidence = "The numbers stopped being finite."
+    if run.failure and any(text in run.failure for text in ("not finite", "overflowed", "nan values")):
+        evidence = "Training produced NaN or infinite values."
     elif len(norms) and (norms > 50 * np.minimum.accumulate(norms).clip(0.1)).any():
         evidence = (
             f"The gradient norm rose from {norms[: norms.argmax() + 1].min():.3g} to {norms.max():.3g}."
         )
-    elif len(divergences) and divergences.max() > 50 and not scaled_by_labels:
-        evidence = f"The scores blew up: top-one KL reached {divergences.max():.3g}."
+    elif len(kl) and kl.max() > 50 and not scaled_by_labels:
+        evidence = f"The scores diverged: top-one KL reached {kl.max():.3g}."
     else:
         return
     remedy = "Lower `train.lr`, raise `train.warmup_steps`, or set `train.clip_norm`."
@@ -55,61 +56,51 @@ def _explosion(run: Run) -> Iterator[Finding]:
 def _collapse(run: Run) -> Iterator[Finding]:
     if run.history and run.history[-1].get("collapsed"):
         evidence = "In the last epoch the scores were constant within every list."
-        yield Finding(
-            "Collapse", evidence, "Lower `train.lr`, and check that the features vary within lists."
-        )
+        remedy = "Lower `train.lr`, and check that the features vary within lists."
+        yield Finding("Collapse", evidence, remedy)
 
 
 def _overfitting(run: Run) -> Iterator[Finding]:
     results, losses, best = run.curve(run.metric), run.curve("loss"), run.best_epoch - 1
     if len(results) < best + 3 or run.history[-1]["collapsed"]:
         return
-    late = results[-2:].mean()
-    if results[best] - late > max(0.01, _margin(run) / 2) and losses[-1] < losses[best]:
+    final = results[-2:].mean()
+    if results[best] - final > max(0.01, _margin(run) / 2) and losses[-1] < losses[best]:
         evidence = (
             f"After epoch {best + 1} the training loss kept falling, while validation {run.metric} "
-            f"fell from {results[best]:.4f} to {late:.4f}. The best epoch was kept."
+            f"fell from {results[best]:.4f} to {final:.4f}. The best epoch was kept."
         )
-        yield Finding(
-            "Overfitting", evidence, "Raise `model.noise` or `model.dropout`, or shrink `model.hidden`."
-        )
+        remedy = "Raise `model.noise` or `model.dropout`, or shrink `model.hidden`."
+        yield Finding("Overfitting", evidence, remedy)
 
 
 def _still_improving(run: Run) -> Iterator[Finding]:
     results = run.curve(run.metric)
     if len(results) < 2 or not run.finished or run.best_epoch < 0.9 * len(results):
         return
-    halfway = results[: len(results) // 2].max()
-    if results.max() - halfway > max(0.005, _margin(run) / 2):
+    first_half = results[: len(results) // 2].max()
+    if results.max() - first_half > max(0.005, _margin(run) / 2):
         evidence = (
-            f"In the second half, validation {run.metric} rose from {halfway:.4f} to {results.max():.4f}."
+            f"In the second half, validation {run.metric} rose from {first_half:.4f} to {results.max():.4f}."
         )
         yield Finding("Still improving", evidence, "Raise `train.epochs` or `train.lr`.")
 
 
 def _too_few_queries(run: Run) -> Iterator[Finding]:
-    for part in run.held_out:
-        if (count := run.results[part].counts[run.metric]) < _ENOUGH_QUERIES:
-            evidence = (
-                f"Only {count} {'validation' if part == 'valid' else part} queries count, so much is chance."
-            )
+    for split in run.held_out:
+        if (count := run.results[split].counts[run.metric]) < _MIN_QUERIES:
+            name = "validation" if split == "valid" else split
+            evidence = f"Only {count} {name} queries were evaluated, so the metrics are noisy."
             remedy = "Judge more queries, or cross-validate with `ltr compare`."
             yield Finding("Too few queries to tell", evidence, remedy)
             return
 
 
 def _margin(run: Run) -> float:
-    """Half the validation result's interval: a yardstick for how far it moves by chance."""
+    """Half the width of the validation metric's 95% interval, which is the scale of its noise."""
     if "valid" not in run.held_out:
         return 0.0
     return Estimate.of(run.results["valid"].per_query[run.metric]).margin or 0.0
 
 
-_CHECKS: list[Callable[[Run], Iterator[Finding]]] = [
-    _leak,
-    _explosion,
-    _collapse,
-    _overfitting,
-    _still_improving,
-    _too_few_queries,
-]
+_CHECKS = (_leak, _exploding_gradients, _collapse, _overfitting, _still_improving, _too_few_queries)

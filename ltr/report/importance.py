@@ -8,10 +8,9 @@ from ltr.data.dataset import Dataset
 from ltr.metrics.statistics import Estimate
 from ltr.models.scorer import Scorer
 from ltr.progress import progress
-from ltr.training.validation import measure
 
-_PRODUCTS = 6e10  # Weights times rows times features: a few seconds.
-_LEAST_ROWS, _MOST_ROWS = 2000, 50_000
+_MAX_OPERATIONS = 6e10  # Weights times rows times features: a few seconds.
+_MIN_ROWS, _MAX_ROWS = 2000, 50_000
 
 
 @dataclass(frozen=True)
@@ -20,19 +19,17 @@ class Importance:
     lists: int
 
 
-def permutation_importance(scorer: Scorer, data: Dataset) -> Importance:
-    schema, metric = scorer.facts.schema, scorer.config.metrics[0]
-    names = [*schema.features, *schema.categorical]
-    weights = sum(layer.numel() for name, layer in scorer.named_parameters() if ".tables." not in name)
-    affordable = int(_PRODUCTS / ((weights + 200 * len(names)) * len(names)))
-    data = data.select(data.teaches).at_most(min(max(affordable, _LEAST_ROWS), _MOST_ROWS)).copied()
-    columns = [*data.source.features.T, *(column.codes for column in data.source.categories)]
-    intact, random, drops = measure(scorer, data).per_query[metric], np.random.default_rng(0), {}
-    with progress("Importance", len(names), "feature") as advance:
-        for name, column in zip(names, columns, strict=True):
+def permutation_importance(model: Scorer, data: Dataset) -> Importance:
+    features = len(model.spec.schema.columns)
+    weights = sum(each.numel() for each in model.backbone.parameters())
+    affordable = int(_MAX_OPERATIONS / ((weights + 200 * features) * features))
+    data = data.select(data.has_distinct_labels).subsample(min(max(affordable, _MIN_ROWS), _MAX_ROWS)).copy()
+    intact, random, drops = model.evaluator.per_query(data, model.score(data)), np.random.default_rng(0), {}
+    with progress("Importance", features, "feature") as advance:
+        for name, column, _ in data.table.columns():
             original = column.copy()
             column[:] = random.permutation(original)
-            drops[name] = Estimate.of(intact - measure(scorer, data).per_query[metric])
+            drops[name] = Estimate.of(intact - model.evaluator.per_query(data, model.score(data)))
             column[:] = original
             advance(1)
     return Importance(dict(sorted(drops.items(), key=lambda item: -item[1].mean)), len(data))

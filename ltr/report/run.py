@@ -1,7 +1,7 @@
 """A run's folder, opened as far as its files and its data allow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,16 +9,16 @@ import numpy as np
 
 from ltr.config import Config, load_config
 from ltr.data.dataset import Dataset
-from ltr.data.splits import Splits, read_splits
+from ltr.data.splits import Splits
 from ltr.errors import InputError
 from ltr.files import read_text
-from ltr.metrics import Evaluation, evaluate
-from ltr.models.checkpoint import load_model, load_tensors
+from ltr.io.read import read_splits
+from ltr.metrics import Evaluation
+from ltr.models.checkpoint import has_same_data, load_model, load_tensors
 from ltr.models.scorer import Scorer
 from ltr.report.floors import SingleFeature, lists_to_screen, single_features
 from ltr.training.folder import RunFolder
 from ltr.training.trainer import Record, best_epoch, seeded
-from ltr.training.validation import measure
 
 
 @dataclass
@@ -57,10 +57,9 @@ class Run:
         files = self.config.data
         if gone := [path for path in (*files.train, *files.valid, *files.test) if not path.exists()]:
             raise InputError(f"{gone[0]} has moved. Name its new place, as in --set data.train=FILE.")
-        splits = read_splits(self.config, self.model.facts.schema)
-        if (
-            folder.state_file.exists()
-            and load_tensors(folder.state_file, "resume")[0]["data"] != splits.fingerprint()
+        splits = read_splits(self.config, self.model.spec.schema)
+        if folder.state_file.exists() and not has_same_data(
+            load_tensors(folder.state_file, "resume")[0], splits, files
         ):
             raise InputError("The data has changed since the run.")
         self.splits = splits
@@ -100,24 +99,24 @@ class Run:
 
     def measure(self, part: str, scores: np.ndarray) -> Evaluation:
         assert self.model is not None
-        return measure(self.model, self.held_out[part], scores)
+        return self.model.evaluator(self.held_out[part], scores)
 
     def ndcg_at(self, cutoffs: Sequence[int]) -> Evaluation:
         assert self.model is not None
-        valid, names = self.held_out["valid"], [f"ndcg@{k}" for k in cutoffs]
-        seen = self.model.propensities(valid)
-        return evaluate(valid, self.scores["valid"], names, self.config.convention, propensities=seen)
+        evaluator = replace(self.model.evaluator, metrics=[f"ndcg@{k}" for k in cutoffs])
+        return evaluator(self.held_out["valid"], self.scores["valid"])
 
     @cached_property
     def best_feature(self) -> SingleFeature | None:
         """Chosen on training lists."""
-        found = single_features(lists_to_screen(self.splits.train), self.config) if self.splits else []
-        return next(iter(found), None)
+        if not (self.splits and self.model):
+            return None
+        return next(iter(single_features(lists_to_screen(self.splits.train), self.model.evaluator)), None)
 
     def untrained(self) -> Scorer:
         """The random weights that this seed gives, behind the fitted transform."""
         assert self.model is not None
         with seeded(self.config.train.seed, 0):
-            scorer = Scorer(self.model.config, self.model.facts)
-        scorer.transform = self.model.transform
+            scorer = Scorer(self.model.spec, {})
+        scorer.encoder.transform = self.model.encoder.transform
         return scorer

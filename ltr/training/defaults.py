@@ -1,47 +1,49 @@
-"""The rule that fits the settings a user left out to the size of the training data."""
+"""What `auto` stands for, given the training data."""
 
 import math
+from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from ltr.config import Config, ModelConfig
-from ltr.config.base import with_fallbacks
-from ltr.config.losses import ListMLE, Loss
+from ltr.config.base import with_auto_as
+from ltr.config.losses import AutoLoss
 from ltr.data.dataset import Dataset
 from ltr.errors import InputError
+from ltr.models.spec import Architecture
 
 _MANY_LISTS = 1000
 _FREE_AFTER_INIT = {"noise", "dropout", "mute"}
 
 
-def with_defaults(config: Config, train: Dataset, inherited: ModelConfig | None = None) -> Config:
-    """A setting that was written is never changed. `inherited` is the network of `train.init`."""
-    lists = int(train.teaches.sum())
+def resolve(config: Config, train: Dataset, inherited: Architecture | None = None) -> Config:
+    """The config with a value for each `auto`. `inherited` is the architecture of `train.init`."""
+    lists = int(train.has_distinct_labels.sum())
     model = (
-        _inherit(config.model, inherited)
-        if inherited
-        else with_fallbacks(config.model, _model(config, lists))
+        _inherit(config.model, inherited) if inherited else with_auto_as(config.model, _model(config, lists))
     )
 
-    training = with_fallbacks(config.train, {"batch_size": _clip(2 ** round(math.log2(lists / 40)), 4, 64)})
-    steps = math.ceil(lists / (training.batch_size * training.accumulate))
-    training = with_fallbacks(training, {"epochs": _clip(math.ceil(800 / steps), 10, 30)})
-    training = with_fallbacks(training, {"warmup_steps": min(20, training.epochs * steps // 10)})
+    training = with_auto_as(config.train, {"batch_size": _clip(2 ** round(math.log2(lists / 40)), 4, 64)})
+    steps = math.ceil(lists / (int(training.batch_size) * training.accumulate))
+    training = with_auto_as(training, {"epochs": _clip(math.ceil(800 / steps), 10, 30)})
+    training = with_auto_as(training, {"warmup_steps": min(20, int(training.epochs) * steps // 10)})
 
-    loss, sampling = _loss(config, train), config.sampling
-    if any(term.name in ("neural_ndcg", "wassrank") for term in loss.terms):
-        sampling = with_fallbacks(sampling, {"max_docs": 256})
+    default = train.feedback.default_loss(train.offsets, distilled=bool(config.data.label_file))
+    loss, *plus = (
+        each.resolved(default) if isinstance(each, AutoLoss) else each for each in config.loss.terms
+    )
+    loss = loss.model_copy(update={"plus": plus})
+    sampling = with_auto_as(config.sampling, {"max_docs": min(term.max_docs for term in loss.terms)})
     return config.model_copy(update={"model": model, "train": training, "loss": loss, "sampling": sampling})
 
 
 def _model(config: Config, lists: int) -> dict[str, Any]:
-    noise = {"noise": round(min(0.7, 14 / math.sqrt(lists)), 2)}
-    if "hidden" in config.model.model_fields_set:  # Whoever lays out a network gets that plain network.
-        return noise
+    plain = {"hidden": [64, 64], "members": 1, "activation": "relu", "frequencies": [], "relative": False}
+    plain |= {"dropout": 0.0, "noise": round(min(0.7, 14 / math.sqrt(lists)), 2)}
+    if config.model.hidden != "auto":  # Whoever lays out a network gets that plain network.
+        return plain
     if lists < _MANY_LISTS:
-        return noise | {"members": 8, "dropout": 0.2}
-    return noise | {
+        return plain | {"members": 8, "dropout": 0.2}
+    return plain | {
         "members": 4,
         "dropout": 0.1,
         "relative": True,
@@ -50,33 +52,18 @@ def _model(config: Config, lists: int) -> dict[str, Any]:
     }
 
 
-def _inherit(own: ModelConfig, inherited: ModelConfig) -> ModelConfig:
-    for key in sorted(own.model_fields_set - _FREE_AFTER_INIT):
-        if getattr(own, key) != getattr(inherited, key):
+def _inherit(own: ModelConfig, architecture: Architecture) -> ModelConfig:
+    inherited = asdict(architecture)
+    written = {
+        key: value for key, value in own.model_dump(include=own.model_fields_set).items() if value != "auto"
+    }
+    for key in sorted(written.keys() - _FREE_AFTER_INIT):
+        if written[key] != inherited[key]:
             raise InputError(
-                f"model.{key} is {getattr(own, key)}, but train.init's model has {getattr(inherited, key)}. "
+                f"model.{key} is {written[key]}, but train.init's model has {inherited[key]}. "
                 "Drop one of the two settings."
             )
-    return with_fallbacks(own, dict(inherited))
-
-
-def _loss(config: Config, train: Dataset) -> Loss:
-    """A loss that is named is exactly its formula."""
-    loss = config.loss
-    if "name" in loss.model_fields_set:
-        return loss
-    if config.data.preferences:
-        return ListMLE(name="listmle")
-    target = "ndcg"
-    if not (config.data.propensity or _are_rates(train.labels)):
-        has_no_gain = np.maximum.reduceat(train.labels, train.offsets[:-1]) <= 0
-        if config.data.label_file or (has_no_gain & train.teaches).mean() > 0.5:
-            target = "softmax"
-    return with_fallbacks(loss, {"name": "listnet", "target": target})
-
-
-def _are_rates(labels: np.ndarray) -> bool:
-    return bool(labels.min() >= 0 and labels.max() <= 1)
+    return ModelConfig(**inherited | written)
 
 
 def _clip(value: float, low: int, high: int) -> int:

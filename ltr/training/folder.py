@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -16,9 +15,13 @@ from ltr.files import PARTIAL, read_text, write_bytes
 RUNS = Path("runs")
 
 
-@dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path, self.config_file = path, path / "config.yaml"
+        self.model_file, self.state_file = path / "model.safetensors", path / "resume.safetensors"
+        self.log_file, self.failure_file = path / "metrics.jsonl", path / "failure.txt"
+        self.selected_file = path / "before-refit.safetensors"  # The model that validation picked.
+        self._files = self.model_file, self.state_file, self.log_file, self.failure_file, self.selected_file
 
     @classmethod
     def new(cls, prefix: str = "") -> "RunFolder":
@@ -43,31 +46,6 @@ class RunFolder:
         return cls(max(configs, key=lambda path: path.stat().st_mtime_ns).parent)
 
     @property
-    def config_file(self) -> Path:
-        return self.path / "config.yaml"
-
-    @property
-    def model_file(self) -> Path:
-        return self.path / "model.safetensors"
-
-    @property
-    def state_file(self) -> Path:
-        return self.path / "resume.safetensors"
-
-    @property
-    def log_file(self) -> Path:
-        return self.path / "metrics.jsonl"
-
-    @property
-    def failure_file(self) -> Path:
-        return self.path / "failure.txt"
-
-    @property
-    def selected_file(self) -> Path:
-        """The model that validation picked, where a refit has taken its place."""
-        return self.path / "before-refit.safetensors"
-
-    @property
     def refit(self) -> "RunFolder":
         return RunFolder(self.path / "refit")
 
@@ -78,20 +56,8 @@ class RunFolder:
     def check_free(self, resume: bool) -> None:
         if self.config_file.exists():
             if not resume:
-                raise InputError(
-                    f"{self.path} holds a run. Pass --resume to go on with it, or another --out."
-                )
-        elif self.path.is_file() or any(
-            file.exists()
-            for file in (
-                self.model_file,
-                self.state_file,
-                self.log_file,
-                self.failure_file,
-                self.selected_file,
-                self.refit.path,
-            )
-        ):
+                raise InputError(f"{self.path} holds a run. Pass --resume to continue it, or another --out.")
+        elif self.path.is_file() or any(file.exists() for file in (*self._files, self.refit.path)):
             raise InputError(f"{self.path} holds files that a run would replace. Pass another --out.")
 
     def start(self, config: Config) -> None:

@@ -14,13 +14,15 @@ _ROWS = 20_000
 _TOO_PREDICTABLE = 0.85
 
 
-def check_identified(scorer: Scorer, data: Dataset) -> None:
-    """If the features give the position away, a ranker can mimic any curve, and the clicks cannot object."""
-    data = data.at_most(_ROWS)
-    shown = data.source.numbers["position"][data.rows]
-    if data.is_constant(data.source.numbers["position"]).all():
+def check_identified(model: Scorer, data: Dataset) -> None:
+    """If the features predict the position, a ranker can mimic any bias, and the clicks fit either way."""
+    if data.feedback.biased_positions is None:
+        return
+    data = data.subsample(_ROWS)
+    shown = np.asarray(data.feedback.biased_positions)
+    if not data.centered(shown).any():
         cause = "no list has two different positions"
-    elif (correlation := _predictability(scorer, data, shown)) > _TOO_PREDICTABLE:
+    elif (correlation := _predictability(model, data, shown)) > _TOO_PREDICTABLE:
         cause = f"the features all but fix the shown order (correlation {correlation:.2f})"
     else:
         return
@@ -30,19 +32,21 @@ def check_identified(scorer: Scorer, data: Dataset) -> None:
     )
 
 
-def _predictability(scorer: Scorer, data: Dataset, shown: np.ndarray) -> float:
+def _predictability(model: Scorer, data: Dataset, shown: np.ndarray) -> float:
     """The correlation of the shown ranks with those of a linear fit, on lists that it was not fitted to."""
 
-    def places(scores: np.ndarray) -> np.ndarray:
+    def relative_ranks(scores: np.ndarray) -> np.ndarray:
         return data.centered(ranks(scores, data.offsets) / data.lengths.repeat(data.lengths))
 
-    features = data.centered(torch.cat([x for _, x, _ in scorer.encode(data)]).nan_to_num().cpu().numpy())
+    features = data.centered(
+        torch.cat([each.dense for *_, each in model.features(data)]).nan_to_num().cpu().numpy()
+    )
     fitted = (np.arange(len(data)) % 2 == 0).repeat(data.lengths)
     if not features.size or fitted.all():
         return 0.0
-    x, truth = features[fitted], places(-shown)
+    x, truth = features[fitted], relative_ranks(-shown)
     weights = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ truth[fitted])
     # Ties would otherwise keep the input's order, which is often the shown one.
     jitter = 1e-9 * np.random.default_rng(0).random(len(truth))
-    guess, truth = places(jitter - features @ weights)[~fitted], truth[~fitted]
+    guess, truth = relative_ranks(jitter - features @ weights)[~fitted], truth[~fitted]
     return float(guess @ truth / (np.linalg.norm(guess) * np.linalg.norm(truth) or 1))

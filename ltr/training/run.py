@@ -1,127 +1,108 @@
-"""A whole run: read, train, keep every epoch's state on disk, and measure the best model."""
+"""A run: a fit whose every epoch is kept on disk, so that it can be resumed."""
 
 import logging
-from dataclasses import dataclass
-
-import torch
 
 from ltr.config import Config
-from ltr.config.loading import with_absolute_paths
-from ltr.data.splits import Splits, read_splits, read_whole
+from ltr.data.splits import Splits, fingerprint
 from ltr.errors import InputError, RunError
-from ltr.metrics import Evaluation
-from ltr.models.checkpoint import load_model, load_tensors, save_model, save_tensors
-from ltr.models.scorer import Scorer
+from ltr.io.read import read_splits
+from ltr.models.checkpoint import has_same_data, load_tensors, save_model, save_tensors, schema_of
 from ltr.training.devices import pick_device
+from ltr.training.distributed import process_group
+from ltr.training.fit import Fitted, Observer, fit
 from ltr.training.folder import RunFolder
-from ltr.training.position_check import check_identified
-from ltr.training.processes import Team, joined
 from ltr.training.trainer import Record, Trainer
-from ltr.training.validation import measure
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class RunResult:
-    folder: RunFolder
-    model: Scorer
-    epochs: int
-    best_epoch: int
-    results: dict[str, Evaluation]  # Of "valid" and "test", where they exist.
-
-
-def run(config: Config, folder: RunFolder | None = None, resume: bool = False) -> RunResult | None:
-    """Under `torchrun`, only the leading process writes, and the others return nothing."""
-    with joined(pick_device(config.train.device)) as team:
-        return _run(config, folder, resume, team)
-
-
-def _run(config: Config, folder: RunFolder | None, resume: bool, team: Team) -> RunResult | None:
-    start = load_model(config.train.init) if config.train.init else None
-    splits = read_splits(config, start.facts.schema if start else None)
-    _describe(splits)
-    trainer = Trainer(with_absolute_paths(config), splits.train, splits.valid, start, team)
-    if trainer.scorer.examination:
-        check_identified(trainer.scorer, splits.train)
-    fingerprint, valid, test = splits.fingerprint(), splits.valid, splits.test
-    del splits  # The trainer has its own smaller copy of the features.
-
-    if team.leads:
-        folder = folder or RunFolder.new()
-        folder.check_free(resume)
-        folder.start(trainer.config)
-        log.info(f"Writing to {folder.path}")
-    else:
-        folder = None
-    refits = config.train.refit and valid is not None
-    _train(trainer, folder, fingerprint)
-    model = trainer.best
-    if refits:
-        log.info(f"Refitting on train and valid, up to epoch {trainer.best_epoch}")
-        again = trainer.refitter(read_whole(config, model.facts.schema), start)
-        _train(again, folder and folder.refit, fingerprint)
-        if folder:
-            save_model(model, folder.selected_file)
-            save_model(model := again.best, folder.model_file)
-    if folder is None:
+def run(config: Config, folder: RunFolder | None, resume: bool) -> tuple[RunFolder, Fitted] | None:
+    """Without a `folder`, a new one is made. Under `torchrun`, only rank 0 writes and returns a result."""
+    with process_group(pick_device(config.train.device)) as group:
+        resumed = (
+            folder.model_file
+            if resume and folder and group.rank == 0 and folder.model_file.exists()
+            else None
+        )
+        schema = group.all_gather(schema_of(resumed or config.train.init))[0]
+        checkpointer = Checkpointer(folder, resume) if group.rank == 0 else None
+        try:
+            fitted = fit(config, read_splits(config, schema), checkpointer, group)
+        except RunError as error:
+            raise checkpointer.failed(error) if checkpointer else error from None
+    if not (checkpointer and (folder := checkpointer.folder)):
         return None
-    measured = {"valid": (trainer.best, valid), "test": (model, test)}
-    results = {name: measure(scorer, data) for name, (scorer, data) in measured.items() if data is not None}
-    return RunResult(folder, model, len(trainer.history), trainer.best_epoch, results)
+    if fitted.model is not fitted.selected:
+        save_model(fitted.selected, folder.selected_file)
+        save_model(fitted.model, folder.model_file)
+    return folder, fitted
 
 
-def _train(trainer: Trainer, folder: RunFolder | None, fingerprint: int) -> None:
-    _restore(trainer, folder, fingerprint)
-    try:
-        for record in trainer.epochs():
-            if folder:
-                # The state goes first: the other files can be made again from it.
-                header = {"history": trainer.history, "data": fingerprint}
-                save_tensors(folder.state_file, "resume", header, trainer.state())
-                if record["best"]:
-                    save_model(trainer.best, folder.model_file)
-                folder.write_log(trainer.history)
-                log.info(_epoch_line(record, trainer.config.metrics[0]))
-    except RunError as error:
-        if folder is None:
-            raise
+class Checkpointer(Observer):
+    def __init__(self, folder: RunFolder | None, resume: bool) -> None:
+        self.folder, self.resume = folder, resume
+        self._current: RunFolder | None = None  # The run's folder or its refit's, once training has begun.
+
+    def on_start(self, trainer: Trainer, splits: Splits) -> None:
+        _describe(splits)
+        self.folder = self.folder or RunFolder.new()
+        self.folder.check_free(self.resume)
+        self.folder.start(trainer.config)
+        log.info(f"Writing to {self.folder.path}")
+        self._fingerprint = fingerprint([splits.train, splits.valid])
+        self._restore(trainer, self.folder, splits)
+
+    def on_refit(self, trainer: Trainer) -> None:
+        assert self.folder is not None
+        self._restore(trainer, self.folder.refit, None)
+
+    def on_epoch(self, trainer: Trainer, record: Record) -> None:
+        assert self._current is not None
+        # The state goes first: the other files can be made again from it.
+        header = {"history": trainer.history, "data": self._fingerprint}
+        save_tensors(self._current.state_file, "resume", header, trainer.state())
+        if record["best"]:
+            save_model(trainer.best, self._current.model_file)
+        self._current.write_log(trainer.history)
+        log.info(_epoch_line(record, trainer.config.metrics[0]))
+
+    def failed(self, error: RunError) -> RunError:
+        if not (folder := self._current):
+            return error
         folder.note_failure(str(error))
         kept = f"The best model so far is {folder.model_file}." if folder.model_file.exists() else ""
-        raise RunError(f"{error} {kept or 'No model was saved.'}") from None
+        return RunError(f"{error} {kept or 'No model was saved.'}")
 
-
-def _restore(trainer: Trainer, folder: RunFolder | None, fingerprint: int) -> None:
-    if folder and folder.state_file.exists():
-        header, tensors = load_tensors(folder.state_file, "resume")
-        state = trainer.state()
-        fits = all(name in tensors and tensors[name].shape == state[name].shape for name in state)
-        if header["data"] != fingerprint or not fits:
-            raise InputError(f"{folder.path}: the data has changed since this run began. Start a new run.")
-        for name, tensor in state.items():
-            tensor.copy_(tensors[name])
-        trainer.history = header["history"]
-        save_model(trainer.best, folder.model_file)
-        folder.write_log(trainer.history)
-        log.info(f"Resuming after epoch {len(trainer.history)}")
-    trainer.history = trainer.team.everyones(trainer.history)[0]
-    for tensor in trainer.state().values():
-        trainer.team.follow(tensor.view(torch.uint8) if tensor.dtype == torch.bool else tensor)
+    def _restore(self, trainer: Trainer, folder: RunFolder, splits: Splits | None) -> None:
+        if folder.state_file.exists():
+            (header, saved), state = load_tensors(folder.state_file, "resume"), trainer.state()
+            fits = all(name in saved and saved[name].numel() == state[name].numel() for name in state)
+            if not fits or (splits and not has_same_data(header, splits, trainer.config.data)):
+                raise InputError(
+                    f"{folder.path}: the data has changed since this run began. Start a new run."
+                )
+            for name, tensor in state.items():
+                tensor.copy_(saved[name].view_as(tensor))
+            trainer.history = header["history"]
+            save_model(trainer.best, folder.model_file)
+            folder.write_log(trainer.history)
+            log.info(f"Resuming after epoch {len(trainer.history)}")
+        self._current = folder
 
 
 def _describe(splits: Splits) -> None:
     for name, data in splits.named().items():
-        schema = data.source.schema
-        features = len(schema.features) + len(schema.categorical)
-        log.info(f"{name}: {len(data):,} lists, {len(data.rows):,} rows, {features} features")
-        if name != "train" and data.source.keep is not None:
+        log.info(
+            f"{name}: {len(data):,} lists, {len(data.rows):,} rows, {len(data.table.schema.columns)} features"
+        )
+        if name != "train" and data.table.keep is not None:
             log.warning(f"The {name} lists were shortened by `ltr sample`, which flatters their metrics.")
-    if idle := int((~splits.train.teaches).sum()):
-        log.info(f"Training lists that hold no order, teach nothing and are left out: {idle:,}")
+    if skipped := int((~splits.train.has_distinct_labels).sum()):
+        log.info(f"Training lists with only one label value are left out: {skipped:,}")
 
 
 def _epoch_line(record: Record, metric: str) -> str:
     shown = {"loss": "loss {:.4f}", "top_one_kl": "kl {:.3f}", "lr": "lr {:.1e}", "grad_norm": "grad {:.2f}"}
-    shown[metric] = metric + " {:.4f}" + " *" * record["best"]
+    shown[metric] = metric + (" {:.4f} *" if record["best"] else " {:.4f}")
     cells = [form.format(record[key]) for key, form in shown.items() if key in record]
     return "  ".join([f"epoch {record['epoch']:>3}", *cells])

@@ -12,30 +12,31 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ltr.batching.batches import Batch
 from ltr.config import Config
-from ltr.data.batching import Batch
 from ltr.data.dataset import Dataset
-from ltr.errors import InputError, RunError
-from ltr.models.randomness import Perturbation
+from ltr.errors import RunError
+from ltr.models.build import build_model
+from ltr.models.noise import Noise
 from ltr.models.scorer import Scorer
 from ltr.progress import progress
-from ltr.training.defaults import with_defaults
 from ltr.training.devices import pick_device, pick_dtype
-from ltr.training.faults import REMEDY, Pass, anomalies_named, first_fault
-from ltr.training.objective import Objective, Terms, best_constant, click_loss
+from ltr.training.distributed import SINGLE_PROCESS, ProcessGroup
+from ltr.training.divergence import REMEDY, Pass, detecting_anomalies, first_divergence
+from ltr.training.objective import Objective, Terms, click_loss
 from ltr.training.optimizer import Optimizer
-from ltr.training.processes import ALONE, Team
 from ltr.training.training_set import TrainingSet
-from ltr.training.validation import is_collapsed, measure, mute_memorised, score_together
+from ltr.training.validation import Validator
 
 log = logging.getLogger(__name__)
 Record = dict[str, Any]
 
 
 class Trainer:
-    """Iterate over `epochs()`, then take `best`. `start` is an earlier model to begin from.
+    """Trains `model`, validates the moving average of its weights, and keeps the `best` of those.
 
-    Each epoch's draws follow from the seed and its number alone, so `state` needs no random state.
+    `config` has nothing left `auto`, and `start` is an earlier model to begin from. Each epoch's draws follow
+    from the seed and its number alone, so `state` needs no random state.
     """
 
     def __init__(
@@ -44,157 +45,112 @@ class Trainer:
         train: Dataset,
         valid: Dataset | None,
         start: Scorer | None = None,
-        team: Team = ALONE,
+        group: ProcessGroup = SINGLE_PROCESS,
     ) -> None:
-        self.config = config = with_defaults(config, train, start.config.model if start else None)
-        self.valid, self.team, self.last_epoch = valid, team, config.train.epochs
+        self.config, self.group, self.history = config, group, list[Record]()
+        self.validate = Validator(valid, group) if valid else None
         device = pick_device(config.train.device)
         dtype = pick_dtype(config.train.precision, device)
         with seeded(config.train.seed, 0):
-            self.scorer = Scorer.untrained(config, train, start).to(device)
-            network, top_label = self.scorer.network, self.scorer.facts.top_label
-            self.objective = Objective(config.loss, network.hidden_width, top_label).to(device)
-            self.perturbation = Perturbation(config.model.noise, config.model.dropout, dtype, device)
-        if not (start or config.data.preferences):
-            network.offset.fill_(best_constant(config.loss, train.labels, top_label))
-        self.averaged, self.best = copy.deepcopy(self.scorer), copy.deepcopy(self.scorer)
-        self.averaged.network.embeddings.muted = network.embeddings.muted
-        self.lists = TrainingSet(train, self.scorer, config, dtype)
-        self.lists_a_step = config.train.batch_size * config.train.accumulate
-        self.steps_an_epoch = math.ceil(len(self.lists.data) / self.lists_a_step)
-        parameters = [*self.scorer.parameters(), *self.objective.parameters()]
-        self.optimizer = Optimizer(parameters, config.train, self.steps_an_epoch)
+            self.model = model = build_model(config, train, start).to(device)
+            self.objective = Objective(config.loss, model.head.weight.numel()).to(device)
+            self.noise = Noise(model.spec.architecture.noise, model.spec.architecture.dropout, dtype, device)
+        self.best = copy.deepcopy(model)
+        self.averaged = copy.deepcopy(
+            model, {id(buffer): buffer for buffer in model.buffers()}
+        )  # Shares them.
+        self.lists = TrainingSet(train, model.train(), config, dtype)
+        self.lists_per_step = int(config.train.batch_size) * config.train.accumulate
+        self.steps_per_epoch = math.ceil(len(self.lists.data) / self.lists_per_step)
+        parameters = [*model.named_parameters("model"), *self.objective.named_parameters("objective")]
+        self.optimizer = Optimizer(dict(parameters), config.train, self.steps_per_epoch)
         torch.nn.utils.vector_to_parameters(self.optimizer.average, self.averaged.parameters())
-        self.history: list[Record] = []
-        self._best_scores: np.ndarray | None = None
 
-    def epochs(self) -> Iterator[Record]:
-        while not self.finished:
-            started = time.perf_counter()
-            epoch = len(self.history) + 1
-            with seeded(self.config.train.seed, epoch, self.team.rank) as random:
+    def epochs(self, last: float = math.inf) -> Iterator[Record]:
+        """Train until the config says to stop, or up to epoch `last`. Yields each epoch's record."""
+        self.history = self.group.all_gather(self.history)[0]  # Only rank 0 has restored a run.
+        for tensor in self.state().values():
+            self.group.broadcast(tensor)
+        while not self.finished and len(self.history) < last:
+            started, epoch = time.perf_counter(), len(self.history) + 1
+            with seeded(self.config.train.seed, epoch, self.group.rank) as random:
                 record = {"epoch": epoch} | self.train_epoch(epoch, random)
-            record |= self._validate(epoch)
+            if not self.optimizer.average.isfinite().all():
+                raise RunError(f"The weights are not finite after epoch {epoch}. {REMEDY}")
+            best = self.best if self.history else None
+            record |= self.validate(self.averaged, best, epoch) if self.validate else {"best": True}
             self.history.append(record | {"seconds": round(time.perf_counter() - started, 4)})
             if record["best"]:
                 self.best.load_state_dict(self.averaged.state_dict())
             yield self.history[-1]
 
-    def fit(self) -> Scorer:
-        for _ in self.epochs():
-            pass
-        return self.best
-
     def train_epoch(self, epoch: int, random: np.random.Generator) -> Record:
-        drawn, order = self.lists.draw(random), random.permutation(len(self.lists.data))
-        steps = range((epoch - 1) * self.steps_an_epoch, epoch * self.steps_an_epoch)
-        own_part = slice(self.team.rank, None, self.team.size)
-        own_batch = math.ceil(self.config.train.batch_size / self.team.size)
-        totals, passes, norms = torch.zeros(3, device=self.scorer.device), [], {}
+        sampled, order = self.lists.sample(random), random.permutation(len(self.lists.data))
+        steps = range((epoch - 1) * self.steps_per_epoch, epoch * self.steps_per_epoch)
+        shard = slice(self.group.rank, None, self.group.world_size)
+        batch_size = math.ceil(int(self.config.train.batch_size) / self.group.world_size)
+        totals, passes, norms = torch.zeros(3, device=self.model.device), [], {}
         with progress(f"Epoch {epoch}", len(steps), "step") as advance:
-            for step, start in zip(steps, range(0, len(order), self.lists_a_step), strict=True):
-                for batch in drawn.batches(order[start : start + self.lists_a_step], own_batch, own_part):
+            for step, start in zip(steps, range(0, len(order), self.lists_per_step), strict=True):
+                for batch in sampled.batches(order[start : start + self.lists_per_step], batch_size, shard):
                     terms = self._forward_and_backward(batch, step)
                     totals += torch.stack([terms.loss.detach(), terms.top_one_kl, terms.supcon])
                     passes.append(Pass(step, batch.lists, terms.by_list))
-                self.team.add_up(self.optimizer.gradient)
+                self.group.all_reduce(self.optimizer.gradient)
                 norms[step] = self.optimizer.step(step)
                 advance(1)
-        for buffer in self.objective.buffers():  # Only the leader's is saved, so all go on from that.
-            self.team.follow(buffer)
+        for buffer in self.objective.buffers():  # Only rank 0's is saved, so all continue from that.
+            self.group.broadcast(buffer)
 
         # Values are read only now, so that no step waits for the device.
-        loss, top_one_kl, supcon = (self.team.add_up(totals) / len(steps)).tolist()
+        loss, top_one_kl, supcon = (self.group.all_reduce(totals) / len(steps)).tolist()
         grad_norm = torch.stack(list(norms.values())).mean().item()
         if not math.isfinite(loss + grad_norm):
-            raise RunError(min(self.team.everyones(first_fault(passes, norms, self.lists.data.queries)))[1])
+            raise RunError(
+                min(self.group.all_gather(first_divergence(passes, norms, self.lists.data.queries)))[1]
+            )
         record = {
             "step": steps.stop,
             "loss": loss,
             "lr": self.optimizer.rate(steps[-1]),
             "grad_norm": grad_norm,
         }
-        if not drawn.pairs:
+        if not self.config.data.preferences:
             record["top_one_kl"] = top_one_kl
-        if self.objective.contrast:
+        if self.objective.supcon:
             record["supcon"] = supcon
             if not supcon:
-                log.warning(f"In epoch {epoch} no SupCon anchor had a partner. Raise loss.supcon.tolerance.")
+                log.warning(f"In epoch {epoch} no SupCon anchor had a positive. Raise loss.supcon.tolerance.")
         return record
 
     def _forward_and_backward(self, batch: Batch, step: int) -> Terms:
-        watched = self.config.train.detect_anomaly
-        with anomalies_named(Pass(step, batch.lists), self.lists.data.queries) if watched else nullcontext():
-            scores, hidden = self.scorer.network(*self.lists.inputs(batch), self.perturbation)
-            if self.scorer.examination:
-                scores, click_logits = self.scorer.examination(scores, self.lists.shown(batch))
+        is_checked = self.config.train.detect_anomaly
+        with (
+            detecting_anomalies(Pass(step, batch.lists), self.lists.data.queries)
+            if is_checked
+            else nullcontext()
+        ):
+            scores, hidden = self.model(*self.lists.inputs(batch), self.noise)
+            if self.model.position_bias:
+                scores, click_logits = self.model.position_bias(scores, self.lists.position_buckets(batch))
                 click_loss(click_logits, batch).backward()
             terms: Terms = self.objective(scores, hidden, batch)
             terms.loss.backward()
         return terms
 
-    def _validate(self, epoch: int) -> Record:
-        if not self.optimizer.average.isfinite().all():
-            raise RunError(f"The weights are not finite after epoch {epoch}. {REMEDY}")
-        if (valid := self.valid) is None:
-            return {"best": True}
-        scores = score_together(self.averaged, valid, self.team)
-        if not np.isfinite(scores).all():
-            raise RunError(f"Validation scores are not finite after epoch {epoch}. {REMEDY}")
-        if self.config.model.mute:
-            scores = mute_memorised(self.averaged, valid, scores, self.team)
-        collapsed = is_collapsed(scores, valid)
-        if collapsed and not (self.history and self.history[-1]["collapsed"]):
-            log.warning(
-                f"Collapse in epoch {epoch}: the scores are constant within every list. "
-                "Lower train.lr, and check that the features vary within lists."
-            )
-        means, metric = measure(self.averaged, valid, scores).means, self.config.metrics[0]
-        if (result := means[metric]) is None:
-            raise InputError(f"{valid.source.name}: no validation list has a document that {metric} counts.")
-        if best := result > self._result_to_beat(valid):
-            self._best_scores = scores
-        return means | {"collapsed": collapsed, "best": best}
-
-    def _result_to_beat(self, valid: Dataset) -> Any:
-        metric = self.config.metrics[0]
-        if not self.history:
-            return -math.inf
-        if not self.scorer.examination:
-            return self.history[self.best_epoch - 1][metric]
-        # The correction moves with the learned curve, so the best model is measured again under today's.
-        if self._best_scores is None:
-            self._best_scores = score_together(self.best, valid, self.team)
-        return measure(self.averaged, valid, self._best_scores).means[metric]
-
-    @property
-    def best_epoch(self) -> int:
-        """The first with the best result. Without validation, the last."""
-        return best_epoch(self.history)
-
     @property
     def finished(self) -> bool:
-        done = len(self.history)
-        return done >= self.last_epoch or self.config.train.is_over(done, self.best_epoch)
+        return self.config.train.is_over(len(self.history), best_epoch(self.history))
 
     def state(self) -> dict[str, Tensor]:
         """With `history`, all that training changes. Copy into these tensors to resume."""
-        parts = {
-            "optimizer": self.optimizer.state,
-            "objective": dict(self.objective.named_buffers()),
-            "scorer": {"muted": self.scorer.network.embeddings.muted},
-            "best": self.best.state_dict(),
-        }
+        weights = dict(self.model.named_parameters())
+        buffers = {name: tensor for name, tensor in self.model.state_dict().items() if name not in weights}
+        parts = {"optimizer": self.optimizer.state(), "objective": dict(self.objective.named_buffers())}
+        parts |= {"model": buffers, "best": self.best.state_dict()}
         return {
             f"{part}.{name}": tensor for part, tensors in parts.items() for name, tensor in tensors.items()
         }
-
-    def refitter(self, whole: Dataset, start: Scorer | None) -> "Trainer":
-        """Follows the same schedule on more data, as far as the best epoch."""
-        again = Trainer(self.config, whole, None, start, self.team)
-        again.last_epoch = self.best_epoch
-        again.scorer.network.embeddings.muted.copy_(self.best.network.embeddings.muted)
-        return again
 
 
 @contextmanager
@@ -210,4 +166,5 @@ def seeded(seed: int, epoch: int, rank: int = 0) -> Iterator[np.random.Generator
 
 
 def best_epoch(history: list[Record]) -> int:
+    """The first with the best result. Without validation, the last."""
     return max((record["epoch"] for record in history if record["best"]), default=0)

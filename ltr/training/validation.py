@@ -1,60 +1,77 @@
-"""Measure a model on held-out lists."""
+"""Measure each epoch on the validation lists, and say whether it is the best so far."""
 
 import logging
+from typing import Any
 
 import numpy as np
 import torch
 
 from ltr.data.dataset import Dataset
-from ltr.metrics import Evaluation, evaluate
+from ltr.errors import InputError, RunError
 from ltr.models.scorer import Scorer
-from ltr.training.processes import ALONE, Team
+from ltr.training.distributed import ProcessGroup
+from ltr.training.divergence import REMEDY
 
 log = logging.getLogger(__name__)
 _MANY_CATEGORIES = 100
-_CLEARLY = 2.0  # Standard errors.
+_STANDARD_ERRORS = 2.0
 
 
-def measure(scorer: Scorer, data: Dataset, scores: np.ndarray | None = None) -> Evaluation:
-    """The model's own metrics on `data`."""
-    scores = scorer.score(data) if scores is None else scores
-    config, seen = scorer.config, scorer.propensities(data)
-    return evaluate(data, scores, config.metrics, config.convention, None, scorer.facts.top_label, seen)
+class Validator:
+    def __init__(self, data: Dataset, group: ProcessGroup) -> None:
+        self.data, self.group = data, group
+        self._best_scores: np.ndarray | None = None
+        self._was_collapsed = False
 
+    def __call__(self, model: Scorer, best: Scorer | None, epoch: int) -> dict[str, Any]:
+        """The epoch's metrics, and whether it is `collapsed` and `best`."""
+        data, evaluator = self.data, model.evaluator
+        if not np.isfinite(scores := self._score(model)).all():
+            raise RunError(f"Validation scores are not finite after epoch {epoch}. {REMEDY}")
+        if model.spec.architecture.mute:
+            scores = self._mute_memorised(model, scores)
+        spread = np.maximum.reduceat(scores, data.offsets[:-1]) - np.minimum.reduceat(
+            scores, data.offsets[:-1]
+        )
+        collapsed = bool(spread.max() <= 1e-6 * np.abs(scores).max())
+        if collapsed and not self._was_collapsed:
+            log.warning(
+                f"Collapse in epoch {epoch}: the scores are constant within every list. "
+                "Lower train.lr, and check that the features vary within lists."
+            )
+        means, self._was_collapsed = evaluator(data, scores).means, collapsed
+        if (result := means[evaluator.metrics[0]]) is None:
+            raise InputError(f"{data}: no validation list has a document that {evaluator.metrics[0]} counts.")
+        if best and self._best_scores is None:
+            self._best_scores = self._score(best)
+        # The correction for position bias moves with the learned curve, so the best is measured again.
+        if is_best := self._best_scores is None or result > evaluator.mean(data, self._best_scores):
+            self._best_scores = scores
+        return means | {"collapsed": collapsed, "best": is_best}
 
-def score_together(scorer: Scorer, data: Dataset, team: Team = ALONE) -> np.ndarray:
-    """Each process scores its share of the lists, and all get all scores."""
-    if team.size == 1:
-        return scorer.score(data)
-    mine = np.arange(len(data)) % team.size == team.rank
-    scores = np.zeros(len(data.rows), np.float32)
-    scores[mine.repeat(data.lengths)] = scorer.score(data.select(mine))
-    return team.add_up(torch.from_numpy(scores).to(scorer.device)).cpu().numpy()
+    def _score(self, model: Scorer) -> np.ndarray:
+        """Each process scores its shard of the lists, and all get all scores."""
+        if self.group.world_size == 1:
+            return model.score(self.data)
+        shard = np.arange(len(self.data)) % self.group.world_size == self.group.rank
+        scores = np.zeros(len(self.data.rows), np.float32)
+        scores[shard.repeat(self.data.lengths)] = model.score(self.data.select(shard))
+        return self.group.all_reduce(torch.from_numpy(scores).to(model.device)).cpu().numpy()
 
-
-def mute_memorised(scorer: Scorer, valid: Dataset, scores: np.ndarray, team: Team) -> np.ndarray:
-    """Mute each column of many categories that validation is clearly better without. Returns the scores."""
-    muted, facts = scorer.network.embeddings.muted, scorer.facts
-    for column, (name, values) in enumerate(zip(facts.schema.categorical, facts.vocabularies, strict=True)):
-        if len(values) <= _MANY_CATEGORIES or muted[column]:
-            continue
-        muted[column] = True
-        without = score_together(scorer, valid, team)
-        gains = _first_metric(scorer, valid, without) - _first_metric(scorer, valid, scores)
-        if len(gains) > 1 and gains.mean() > _CLEARLY * gains.std(ddof=1) / np.sqrt(len(gains)):
-            log.info(f"Muting {name!r}: validation is {gains.mean():.4f} better without it. See model.mute.")
-            scores = without
-        else:
-            muted[column] = False
-    return scores
-
-
-def _first_metric(scorer: Scorer, data: Dataset, scores: np.ndarray) -> np.ndarray:
-    values = measure(scorer, data, scores).per_query[scorer.config.metrics[0]]
-    counted: np.ndarray = values[~np.isnan(values)]
-    return counted
-
-
-def is_collapsed(scores: np.ndarray, data: Dataset) -> bool:
-    spread = np.maximum.reduceat(scores, data.offsets[:-1]) - np.minimum.reduceat(scores, data.offsets[:-1])
-    return bool(spread.max() <= 1e-6 * np.abs(scores).max())
+    def _mute_memorised(self, model: Scorer, scores: np.ndarray) -> np.ndarray:
+        """Mute each column of many categories that validation is clearly better without."""
+        for name in [name for name, size in model.vocabulary_sizes.items() if size > _MANY_CATEGORIES + 1]:
+            model.mute(name)
+            without = self._score(model)
+            gains = model.evaluator.per_query(self.data, without) - model.evaluator.per_query(
+                self.data, scores
+            )
+            gains = gains[~np.isnan(gains)]
+            if len(gains) > 1 and gains.mean() > _STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains)):
+                log.info(
+                    f"Muting {name!r}: validation is {gains.mean():.4f} better without it. See model.mute."
+                )
+                scores = without
+            else:
+                model.mute(name, False)
+        return scores

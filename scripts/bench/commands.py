@@ -20,9 +20,9 @@ COMMANDS = {
     "export": "export --checkpoint={work}/run --out={work}/model.onnx",
 }
 API = """
-import sys, pathlib, ltr, ltr.data.read
-source = ltr.data.read.read_dataset([pathlib.Path(sys.argv[1])]).source
-X, y, qid = source.features, source.labels, source.queries.codes
+import sys, pathlib, ltr, ltr.io.read
+table = ltr.io.read.read_dataset([pathlib.Path(sys.argv[1])]).table
+X, y, qid = table.features, table.feedback.labels, table.queries.codes
 ltr.Ranker(train={"epochs": 1}).fit(X, y, qid=qid).predict(X, qid=qid)
 """
 FLOOR = "import sys, torch, xgboost; xgboost.DMatrix(sys.argv[1] + '?format=libsvm')"

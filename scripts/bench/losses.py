@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from ltr import losses
-from ltr.data.batching import padded_index
-from ltr.data.read import read_dataset
+from ltr.batching.padding import padded_index
+from ltr.io.read import read_dataset
 from scripts.bench.allrank_peer import stand_in_for_unused_imports
 from scripts.bench.timing import header, medians, row
 from scripts.bench.training import training_pass

@@ -5,7 +5,7 @@ import pytrec_eval
 from sklearn.metrics import ndcg_score
 
 from ltr import evaluate
-from ltr.data.read import read_dataset
+from ltr.io.read import read_dataset
 from scripts.bench.timing import header, medians, row
 from scripts.bench.workload import Workload
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import xgboost
 
 from ltr.cli import app
-from ltr.data.read import read_dataset
+from ltr.io.read import read_dataset
 from scripts.bench.timing import header, ltr, medians, row
 from scripts.bench.workload import Workload
 

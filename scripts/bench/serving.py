@@ -13,7 +13,7 @@ import torch
 
 from ltr import Ranker
 from ltr.cli import app
-from ltr.data.read import read_dataset
+from ltr.io.read import read_dataset
 from scripts.bench.timing import header, ltr, medians, row
 from scripts.bench.workload import Workload
 
@@ -31,14 +31,14 @@ def _measure(trained_on: Path, scored: Path, scratch: Path) -> None:
     ltr("train", "--data", trained_on, "--out", scratch / "run")
     ltr("export", "--checkpoint", scratch / "run", "--out", scratch / "model.onnx")
     ranker, whole = Ranker.load(scratch / "run"), read_dataset([scored])
-    data = whole.at_most(ROWS).copied()
-    schema, numbers, queries = data.source.schema, data.source.features, data.source.queries.codes
+    data = whole.subsample(ROWS).copy()
+    schema, numbers, queries = data.table.schema, data.table.features, data.table.queries.codes
     inputs, table = {"features": numbers}, numbers
-    if schema.categorical:
-        texts = np.array([column.values[column.codes] for column in data.source.categories], object).T
+    if categories := data.table.blocks.get("categorical"):
+        texts = np.array([column.values[column.codes] for column in categories.coded()], object).T
         inputs["categories"] = np.ascontiguousarray(texts)
-        table = pd.DataFrame(numbers, columns=schema.features).join(
-            pd.DataFrame(texts, columns=schema.categorical)
+        table = pd.DataFrame(numbers, columns=schema.names()).join(
+            pd.DataFrame(texts, columns=schema.names("categorical"))
         )
     settings = {"objective": "lambdarank", "num_leaves": 255, "min_data_in_leaf": 5, "verbose": -1}
     trees = lightgbm.train(settings, lightgbm.Dataset(numbers, data.labels, group=data.lengths), 500)

@@ -11,7 +11,7 @@ from scripts.bench.workload import Workload
 
 READERS = {"csv": "csv.read_csv", "parquet": "parquet.read_table", "jsonl": "json.read_json"}
 TIMED = """
-import pathlib, sys, time, pandas, pyarrow.dataset, ltr.data.read, ltr.data.tables.reader
+import pathlib, sys, time, pandas, pyarrow.dataset, ltr.io.read, ltr.io.tables.reader
 from pyarrow import csv, json, parquet
 path, started = pathlib.Path(sys.argv[1]), time.perf_counter()
 {}
@@ -24,7 +24,7 @@ def run(workload: Workload) -> None:
     for form, reader in READERS.items():
         for rows in (400_000, 4_000_000):
             calls, path = (
-                ("ltr.data.read.read_dataset([path])", f"{reader}(path)"),
+                ("ltr.io.read.read_dataset([path])", f"{reader}(path)"),
                 workload.table(rows, form),
             )
             rounds = [

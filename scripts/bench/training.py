@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ltr.config import load_config
-from ltr.data.read import read_dataset
+from ltr.io.read import read_dataset
+from ltr.training.defaults import resolve
 from ltr.training.trainer import Trainer
 from scripts.bench.timing import header, ltr_train, medians, process, row
 from scripts.bench.workload import SAME_NETWORK, Workload
@@ -28,7 +29,8 @@ def run(workload: Workload) -> None:
 
 
 def training_pass(path: Path, settings: list[str], repeats: int = 7) -> float:
-    trainer = Trainer(load_config(None, settings), read_dataset([path]), None)
+    data = read_dataset([path])
+    trainer = Trainer(resolve(load_config(None, settings), data), data, None)
     random = np.random.default_rng(0)
     return medians(lambda: trainer.train_epoch(1, random), repeats=repeats)[0]
 

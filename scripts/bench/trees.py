@@ -9,8 +9,8 @@ from ltr.config import load_config
 from ltr.data.splits import Splits
 from ltr.experiments.baselines import BASELINES
 from ltr.experiments.folds import read_folds
-from ltr.metrics import evaluate
-from ltr.training.trainer import Trainer
+from ltr.metrics import Evaluator
+from ltr.training.fit import fit
 from scripts.bench.timing import header, row
 from scripts.bench.workload import Workload
 
@@ -20,8 +20,8 @@ ENTRIES = ["lightgbm", "lightgbm-tuned", "train.epochs=1", "train.epochs=2", "tr
 def scores_of(entry: str, fold: Splits) -> np.ndarray:
     assert fold.test is not None
     if entry in BASELINES:
-        return BASELINES[entry](fold, load_config(), 0)
-    return Trainer(load_config(None, [entry]), fold.train, fold.valid).fit().score(fold.test)
+        return BASELINES[entry](fold, Evaluator(), 0)
+    return fit(load_config(None, [entry]), fold).model.score(fold.test)
 
 
 def run(workload: Workload) -> None:
@@ -33,7 +33,7 @@ def run(workload: Workload) -> None:
             started = time.perf_counter()
             scores = scores_of(entry, fold)
             seconds[entry].append(time.perf_counter() - started)
-            results[entry].append(evaluate(fold.test, scores).per_query["ndcg@10"])
+            results[entry].append(Evaluator().per_query(fold.test, scores))
     header("ranker", "NDCG@10", "median s a fold")
     for entry in ENTRIES:
         name = entry if entry in BASELINES else f"ltr, `{entry}`".replace("`train={}`", "default")

@@ -11,7 +11,9 @@ import pytest
 from sklearn.datasets import load_svmlight_file
 
 from ltr import __version__
-from tests.examples import QUICK, SHOP, TEST, TRAIN, VALID, log_of, numbers_in, read, trainer, write
+from tests.examples import QUICK, SHOP, TEST, TRAIN, VALID, log_of, numbers_in, read, write
+
+FROZEN = ["loss=listnet", "train={lr: 1e-9, epochs: 1}", "data.valid_fraction=0"]
 
 
 def test_data_alone_trains_a_good_model(ltr):
@@ -20,7 +22,7 @@ def test_data_alone_trains_a_good_model(ltr):
     assert (
         Path(outcome.json["checkpoint"]).parent == Path(outcome.json["run"]) == next(Path("runs").iterdir())
     )
-    assert "hold no order" in outcome.err
+    assert "only one label value" in outcome.err
 
 
 def test_version_and_completion(ltr):
@@ -121,7 +123,7 @@ def test_nothing_is_overwritten_unasked(ltr, run):
     assert len(numbers_in(old)) == len(read(data).rows)
 
 
-def test_a_sample_keeps_its_text_and_training_applies_its_chances(ltr):
+def test_a_sample_keeps_its_text_and_training_applies_its_probabilities(ltr):
     tally = ltr("sample", "--data", TRAIN, "--out", "few.txt", "--negatives-per-positive=1", "--json").json
     lines = Path("few.txt").read_text().splitlines()
     assert {line.partition(" ltr_keep=")[0] for line in lines} < set(TRAIN.read_text().splitlines())
@@ -130,9 +132,10 @@ def test_a_sample_keeps_its_text_and_training_applies_its_chances(ltr):
     ltr("sample", "--data", "few.txt", "--out", "fewer.txt", "--max-docs=8")
     whole = read(TRAIN)
     for name in ("few.txt", "fewer.txt"):
-        drawn = trainer(train=read(name)).lists.draw(np.random.default_rng(0))
-        stood_for = np.add.reduceat(1 / drawn.keep, drawn.offsets[:-1])
-        assert stood_for.sum() == pytest.approx(whole.lengths[whole.teaches].sum(), rel=0.02)
+        # With a rate of nearly 0 the scores stay equal, and ListNet's loss is the log of a list's length.
+        ltr("train", "--data", name, "--out", f"run-{name}", set=FROZEN)
+        loss = log_of(f"run-{name}")[0]["loss"]
+        assert loss == pytest.approx(np.log(whole.lengths[whole.has_distinct_labels]).mean(), rel=0.01)
 
 
 def test_a_sample_of_lightgbms_form_stays_in_it(ltr):
@@ -140,16 +143,16 @@ def test_a_sample_of_lightgbms_form_stays_in_it(ltr):
     write("a.txt.query", "10\n10\n")
     ltr("sample", "--data", data, "--out", "few.txt", "--negatives-per-positive=3")
     assert lightgbm.Dataset("few.txt", params={"verbose": -1}).construct().get_group().tolist() == [4, 4]
-    assert read("few.txt").source.keep.tolist() == pytest.approx([1, *[1 / 3] * 3] * 2)
+    assert read("few.txt").table.keep.tolist() == pytest.approx([1, *[1 / 3] * 3] * 2)
 
 
 @pytest.mark.parametrize("form", ["csv", "tsv", "parquet", "jsonl"])
 def test_a_sample_of_a_table(ltr, form):
     ltr("sample", "--data", SHOP, "--out", f"few.{form}", "--max-docs=4")
     few, whole = read(f"few.{form}"), read(SHOP)
-    rows = np.isin(whole.source.doc_ids(whole.rows), few.source.doc_ids(few.rows))
-    np.testing.assert_array_equal(few.source.features, whole.source.features[rows])
-    assert (few.lengths == 4).all() and few.source.keep.min() < 1 and few.source.schema == whole.source.schema
+    rows = np.isin(whole.table.doc_ids(whole.rows), few.table.doc_ids(few.rows))
+    np.testing.assert_array_equal(few.table.features, whole.table.features[rows])
+    assert (few.lengths == 4).all() and few.table.keep.min() < 1 and few.table.schema == whole.table.schema
 
 
 def test_inspect_finds_what_was_planted(ltr):

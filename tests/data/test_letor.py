@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from ltr import InputError
-from ltr.data.dataset import Wanted
+from ltr.io.request import Request
 from tests.examples import read, write
 
 CLEAN = "2 qid:1 1:0.5 2:-3 #a\n0 qid:1 1:1e-3 2:7 #b\n1 qid:2 1:4 2:0 #c\n"
 
 
 def facts(data):
-    source = data.source
-    docs = source.doc_ids(data.rows).tolist()
-    return source.features.tolist(), data.labels.tolist(), data.queries.tolist(), data.lengths.tolist(), docs
+    table = data.table
+    docs = table.doc_ids(data.rows).tolist()
+    return table.features.tolist(), data.labels.tolist(), data.queries.tolist(), data.lengths.tolist(), docs
 
 
 @pytest.mark.parametrize(
@@ -56,23 +56,23 @@ def test_ids_are_text():
 def test_a_query_in_two_files_is_one_list(caplog):
     data = read(write("a.txt", CLEAN), write("b.txt", "0 qid:2 1:1\n0 qid:3 3:1\n"))
     assert data.lengths.tolist() == [2, 2, 1]
-    assert data.source.features[:, 2].tolist() == [0, 0, 0, 0, 1]
+    assert data.table.features[:, 2].tolist() == [0, 0, 0, 0, 1]
     assert "1 query ids appear in more than one file" in caplog.text
 
 
 def test_an_index_means_one_feature_in_every_file():
-    schema = read(write("train.txt", "1 qid:1 0:1 3:2\n")).source.schema
-    test = read(write("test.txt", "1 qid:1 1:5 9:0\n"), wanted=Wanted(schema))
-    assert test.source.features.tolist() == [[0, 5, 0, 0]]
+    schema = read(write("train.txt", "1 qid:1 0:1 3:2\n")).table.schema
+    test = read(write("test.txt", "1 qid:1 1:5 9:0\n"), request=Request(schema))
+    assert test.table.features.tolist() == [[0, 5, 0, 0]]
     with pytest.raises(InputError, match=r"far\.txt:2: index 9 is outside"):
-        read(write("far.txt", "1 qid:1 1:5\n1 qid:1 9:2\n"), wanted=Wanted(schema))
+        read(write("far.txt", "1 qid:1 1:5\n1 qid:1 9:2\n"), request=Request(schema))
 
 
 def test_missing_and_extreme_values_and_any_label(caplog):
     caplog.set_level("INFO")
     text = "0.33 qid:1 1:NULL 2:nan\n1330 qid:1 1:inf 2:1.79769313486e+308\n-1 qid:1 1:-inf 2:1\n"
     data = read(write("a.txt", text))
-    np.testing.assert_equal(data.source.features, [[np.nan, np.nan], [np.inf, np.inf], [-np.inf, 1]])
+    np.testing.assert_equal(data.table.features, [[np.nan, np.nan], [np.inf, np.inf], [-np.inf, 1]])
     assert data.labels.tolist() == pytest.approx([0.33, 1330, -1])
     assert "5 feature values are missing or infinite" in caplog.text
 
@@ -89,8 +89,8 @@ def test_list_sizes_in_a_file_beside(ending):
 
 def test_header_comments_name_the_features():
     data = read(write("a.txt", "# 1: title_bm25\n# 2: page rank\n" + CLEAN), ignore=["page rank"])
-    assert data.source.schema.features == ["title_bm25", "page rank"]
-    assert not data.source.features[:, 1].any()
+    assert data.table.schema.names() == ["title_bm25", "page rank"]
+    assert not data.table.features[:, 1].any()
 
 
 @pytest.mark.parametrize(

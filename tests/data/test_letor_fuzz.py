@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from ltr import InputError
-from ltr.data import streaming
+from ltr.io import streaming
 from tests.examples import ROOT, read, write
 
 NUMBER = re.compile(rb"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|(?P<missing>nan|null|na|none))", re.I)
@@ -70,13 +70,13 @@ def check(text):
         with pytest.raises(InputError, match=r"fuzz\.txt"):
             read(path)
         return False
-    source = read(path).source
-    features = np.zeros((len(expected), source.schema.first_index + source.features.shape[1]), np.float32)
+    table = read(path).table
+    features = np.zeros((len(expected), table.schema.first_index + table.features.shape[1]), np.float32)
     for row, (_, _, values) in zip(features, expected, strict=True):
         row[list(values)] = list(values.values())
-    np.testing.assert_array_equal(source.features, features[:, source.schema.first_index :], str(text))
-    assert source.labels.tolist() == [row[0] for row in expected]
-    assert source.queries.values[source.queries.codes].tolist() == [row[1] for row in expected]
+    np.testing.assert_array_equal(table.features, features[:, table.schema.first_index :], str(text))
+    assert table.feedback.labels.tolist() == [row[0] for row in expected]
+    assert table.queries.values[table.queries.codes].tolist() == [row[1] for row in expected]
     return True
 
 

@@ -3,14 +3,16 @@ import pytest
 import torch
 
 from ltr import losses
-from ltr.config import SamplingConfig
-from ltr.data.sampling import Sampler
+from ltr.batching.sampling import Sampler
 
 LABELS = np.array([2] * 2 + [1] * 6 + [0] * 72, np.float32)
 
 
-def draws(count, **limits):
-    sampler, random = Sampler(LABELS, np.array([0, 80]), SamplingConfig(**limits)), np.random.default_rng(0)
+def draws(count, negatives_per_positive=None, max_docs=None):
+    sampler, random = (
+        Sampler(LABELS, np.array([0, 80]), negatives_per_positive, max_docs),
+        np.random.default_rng(0),
+    )
     return np.stack([sampler.draw(random) for _ in range(count)])
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from ltr import InputError
 from ltr.config import load_config
-from ltr.data.splits import read_splits
-from tests.examples import SHOP, TRAIN, trainer, write
+from ltr.io.read import read_splits
+from tests.examples import SHOP, TRAIN, numbers_in, write
 
 
 def splits(path, *settings):
@@ -33,14 +33,15 @@ def test_groups_and_times_stay_on_one_side(setting):
     assert (max(train) < min(valid)) == (setting == "split_time")
 
 
-def test_nothing_is_fitted_to_held_out_rows():
+def test_nothing_is_fitted_to_held_out_rows(ltr):
     held = pd.read_csv(SHOP).index.isin(splits(SHOP).valid.rows)
     changed = shop_with(
         price=lambda shop: shop.price.mask(held, 1e9), brand=lambda shop: shop.brand.mask(held, "z")
     )
-    one, other = (trainer(train=splits(path).train).scorer for path in (SHOP, changed))
-    assert one.facts == other.facts
-    assert one.transform.knots.equal(other.transform.knots)
+    for name, path in (("one", SHOP), ("other", changed)):
+        ltr("train", "--data", path, "--out", name, set=["train.epochs=1"])
+        ltr("predict", "--checkpoint", name, "--data", changed, "--out", f"{name}.txt")
+    np.testing.assert_array_equal(numbers_in("one.txt"), numbers_in("other.txt"))
 
 
 def test_shared_queries_are_warned_of(caplog):
@@ -66,10 +67,10 @@ def test_a_leak_is_refused_until_ignored_or_allowed(leak):
     with pytest.raises(InputError, match=r"'revenue'.*data\.ignore"):
         splits(path)
     for setting, used in (("ignore", False), ("allow_leaks", True)):
-        schema = splits(path, f"data.{setting}=revenue").train.source.schema
-        assert ("revenue" in [*schema.features, *schema.categorical]) == used
+        schema = splits(path, f"data.{setting}=revenue").train.table.schema
+        assert ("revenue" in schema.columns) == used
 
 
 def test_a_merely_strong_feature_trains():
     path = shop_with(strong=lambda shop: shop.grade + np.random.default_rng(0).normal(0, 0.2, len(shop)))
-    assert "strong" in splits(path).train.source.schema.features
+    assert "strong" in splits(path).train.table.schema.columns

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from ltr import InputError
-from ltr.data import streaming
-from ltr.data.dataset import Wanted
-from ltr.data.tables import delimited
+from ltr.io import streaming
+from ltr.io.request import Request
+from ltr.io.tables import delimited
 from tests.examples import read, write
 
 CLEAN = "qid,doc_id,label,price,size\n007,NA,2,1.5,3\n007,b,0,,4\n7,c,1,0.25,5\n"
@@ -19,9 +19,9 @@ FRAME = pd.read_csv(
 
 
 def assert_clean(data):
-    np.testing.assert_equal(data.source.features, [[1.5, 3], [np.nan, 4], [0.25, 5]])
+    np.testing.assert_equal(data.table.features, [[1.5, 3], [np.nan, 4], [0.25, 5]])
     assert (data.queries.tolist(), data.labels.tolist()) == (["007", "7"], [2, 0, 1])
-    assert data.source.doc_ids(data.rows).tolist() == ["NA", "b", "c"]
+    assert data.table.doc_ids(data.rows).tolist() == ["NA", "b", "c"]
 
 
 @pytest.mark.parametrize(
@@ -50,8 +50,8 @@ def assert_clean(data):
 )
 def test_saved_forms_read_as_the_clean_file(name, content):
     assert_clean(read(write(name, content)))
-    schema = read(write("clean.csv", CLEAN)).source.schema
-    assert_clean(read(name, wanted=Wanted(schema)))
+    schema = read(write("clean.csv", CLEAN)).table.schema
+    assert_clean(read(name, request=Request(schema)))
 
 
 def test_a_folder_of_shards():
@@ -71,18 +71,18 @@ def test_roles_are_found_and_printed(caplog):
     caplog.set_level("INFO")
     text = "query,query_id,grade,position,weight,x\nred shoes,1,1,1,2,5\nred shoes,1,0,2,2,6\n"
     data = read(write("a.csv", text))
-    assert data.source.schema.features == ["x"] and not data.source.schema.categorical
+    assert data.table.schema.names() == ["x"] and not data.table.schema.names("categorical")
     assert data.weights.tolist() == [2]
     assert "query = 'query_id', label = 'grade'" in caplog.text
 
 
 def test_features_are_matched_by_name():
-    schema = read(write("a.csv", CLEAN)).source.schema
+    schema = read(write("a.csv", CLEAN)).table.schema
     assert_clean(
-        read(write("b.csv", FRAME.assign(new=1).iloc[:, ::-1].to_csv(index=False)), wanted=Wanted(schema))
+        read(write("b.csv", FRAME.assign(new=1).iloc[:, ::-1].to_csv(index=False)), request=Request(schema))
     )
     with pytest.raises(InputError, match="no column 'size'"):
-        read(write("c.csv", FRAME.drop(columns="size").to_csv(index=False)), wanted=Wanted(schema))
+        read(write("c.csv", FRAME.drop(columns="size").to_csv(index=False)), request=Request(schema))
 
 
 def test_text_columns_are_embedded_or_left_out(caplog):
@@ -95,19 +95,19 @@ def test_text_columns_are_embedded_or_left_out(caplog):
         "seller_id": rows,
     }
     path = write("a.csv", pd.DataFrame(columns).to_csv(index=False))
-    schema = read(path).source.schema
-    assert (schema.features, schema.categorical) == ([], ["color"])
+    schema = read(path).table.schema
+    assert (schema.names(), schema.names("categorical")) == ([], ["color"])
     assert all(
         name in caplog.text for name in ("'day' (dates)", "'note' (200 different", "'seller_id' (ids)")
     )
-    assert read(path, categorical=["seller_id"]).source.schema.categorical == ["color", "seller_id"]
+    assert read(path, categorical=["seller_id"]).table.schema.names("categorical") == ["color", "seller_id"]
 
 
 def test_a_category_has_one_spelling_in_every_format():
     frame = pd.DataFrame({"qid": 1, "label": [1, 0, 0], "zone": [3, None, 4], "new": [True, False, True]})
     found = []
     for path in (write("a.csv", frame.to_csv(index=False)), write("a.parquet", frame.to_parquet())):
-        columns = read(path, categorical=["zone", "new"]).source.categories
+        columns = read(path, categorical=["zone", "new"]).table.blocks["categorical"].coded()
         found.append([column.values[column.codes].tolist() for column in columns])
     assert found == [[["3", "", "4"], ["true", "false", "true"]]] * 2
 
@@ -163,13 +163,13 @@ def test_broken_parquet_and_json():
 def test_rows_past_the_first_window_are_read_and_placed(monkeypatch):
     monkeypatch.setattr(streaming, "WINDOW_BYTES", 100)
     text = "qid,label,x,title\n" + "".join(f'{row // 5},{row % 2},{row},"two\nlines"\n' for row in range(100))
-    assert read(write("a.csv", text)).source.features.ravel().tolist() == list(range(100))
+    assert read(write("a.csv", text)).table.features.ravel().tolist() == list(range(100))
     with pytest.raises(InputError, match=r"b\.csv:202: 'abc'"):
         read(write("b.csv", text + "99,1,abc,t\n"))
     records = [{"qid": row // 5, "label": row % 2, "x": row} for row in range(100)]
     records[-1]["late"] = 3
-    source = read(write("a.jsonl", "\n".join(map(json.dumps, records)))).source
-    np.testing.assert_equal(source.features[-2:], [[98, np.nan], [99, 3]])
+    table = read(write("a.jsonl", "\n".join(map(json.dumps, records)))).table
+    np.testing.assert_equal(table.features[-2:], [[98, np.nan], [99, 3]])
 
 
 def test_typed_dates_minus_signs_units_and_case(caplog):
@@ -177,8 +177,8 @@ def test_typed_dates_minus_signs_units_and_case(caplog):
     frame = pd.DataFrame(
         {"qid": 1, "label": 1, "day": days, "x": "\N{MINUS SIGN}2", "land": ["us", "US"] * 15}
     )
-    source = read(write("a.csv", frame.to_csv())).source
-    assert (source.schema.categorical, source.features[0].tolist()) == (["land"], [-2])
+    table = read(write("a.csv", frame.to_csv())).table
+    assert (table.schema.names("categorical"), table.features[0].tolist()) == (["land"], [-2])
     assert "'us', 'US' in column 'land' differ only in case" in caplog.text
     with pytest.raises(InputError, match="numbers with units, such as '0 kg'"):
         read(write("b.csv", frame.assign(mass=[f"{row} kg" for row in range(30)]).to_csv()))

@@ -8,8 +8,8 @@ import pytest
 
 from ltr.config import load_config
 from ltr.experiments.folds import read_folds
-from ltr.training.trainer import Trainer
-from tests.examples import QUICK, ROOT, SHOP, TEST, TRAIN, VALID, read, write
+from tests.examples import QUICK, ROOT, SHOP, TEST, TRAIN, VALID, write
+from tests.probes import RECORDED, recording
 
 DEFAULT = ROOT / "configs" / "default.yaml"
 
@@ -44,18 +44,21 @@ def test_parts_rotate_and_fold_folders_are_taken_as_they_are():
     assert [fold.test.queries[0] for fold in folds(5, "data.train=set")] == ["221", "1"]
 
 
-def test_it_tells_a_real_difference_from_noise_and_resumes(ltr, monkeypatch):
+def test_it_tells_a_real_difference_from_noise_and_resumes(ltr):
     configs = DEFAULT, shutil.copy(DEFAULT, "twin.yaml"), write("blind.yaml", "data: {ignore: [1, 2]}")
     arguments = ["compare", "--data", TRAIN, "--folds=2", "--seeds=2", "--out=work"]
     arguments += [f"--config={path}" for path in configs]
-    first, twin, blind = ltr(*arguments, "--json", set=QUICK).json["results"]
+    settings = [*QUICK, f"loss={RECORDED}"]
+    with recording() as calls:
+        first, twin, blind = ltr(*arguments, "--json", set=settings).json["results"]
     assert first["queries"] + first["skipped"] == 160 and first["margins"]["ndcg@10"] > 0
     assert twin["difference"]["ndcg@10"]["ties"] == first["queries"]
     change = blind["difference"]["ndcg@10"]
     assert change["mean"] == pytest.approx(blind["metrics"]["ndcg@10"] - first["metrics"]["ndcg@10"])
     assert change["losses"] > change["wins"]
-    monkeypatch.setattr(Trainer, "fit", None)
-    text = ltr(*arguments, "--resume", set=QUICK).out
+    with recording() as calls_on_resume:
+        text = ltr(*arguments, "--resume", set=settings).out
+    assert calls and not calls_on_resume
     assert (
         "Worse than 'default' on ndcg@10: 'blind'" in text and "noise of 'default' on ndcg@10: 'twin'" in text
     )
@@ -81,7 +84,7 @@ def test_a_missing_extra_gives_the_install_line(ltr, monkeypatch):
 
 def test_runs_and_score_files_on_one_test_file(ltr, run):
     ltr("predict", "--checkpoint", run, "--data", TEST, "--out", "same.txt")
-    write("perfect.txt", "\n".join(map(str, read(TEST).labels)))
+    write("perfect.txt", "\n".join(line.split()[0] for line in TEST.read_text().splitlines()))
     files = "--scores=same.txt", "--scores=perfect.txt"
     results = ltr("compare", "--run", run, *files, "--data", TEST, "--json").json["results"]
     assert [each["difference"]["ndcg@10"]["verdict"] for each in results[1:]] == ["noise", "better"]

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from ltr import losses
-from ltr.config.losses import LOSSES
 from ltr.losses import tiles
+from ltr.registry import LOSSES
 from tests.losses import plain
 
 CASES = [

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import permutations
 
 import lightgbm
@@ -8,11 +9,18 @@ from scipy.stats import ttest_rel
 from sklearn.metrics import ndcg_score
 
 from ltr import InputError
-from ltr.metrics import evaluate, evaluation
+from ltr.feedback import Clicks
+from ltr.metrics import Evaluator, evaluator
 from ltr.metrics.statistics import differences_from
 from tests.examples import lists_of
 
 EVERY_METRIC = ["ndcg@3", "ndcg", "map", "map@2", "mrr", "precision@2", "recall(rel=2)@3", "err(max=3)@4"]
+
+
+def evaluate(data, scores, metrics, convention="default", propensities=None):
+    if propensities is not None:
+        data = replace(data, table=replace(data.table, feedback=Clicks(data.labels, None, propensities)))
+    return Evaluator(metrics, convention)(data, scores)
 
 
 def value(labels, scores, metric="ndcg@10", convention="default"):
@@ -113,7 +121,7 @@ def test_blocks_change_nothing(tied, on_clicks, monkeypatch):
     data, scores = lists_of(tied[0]), np.concatenate(tied[1])
     seen = np.linspace(0.1, 1, len(scores)) if on_clicks else None
     whole = evaluate(data, scores, [*EVERY_METRIC, "err@5"], propensities=seen).per_query
-    monkeypatch.setattr(evaluation, "_BLOCK_ROWS", 20)
+    monkeypatch.setattr(evaluator, "_CHUNK_ROWS", 20)
     for name, values in evaluate(data, scores, list(whole), propensities=seen).per_query.items():
         np.testing.assert_allclose(values, whole[name])
 

@@ -1,29 +1,20 @@
-import shutil
-from pathlib import Path
+import json
 
-import numpy as np
 import pytest
 import torch
-from safetensors.torch import save
+from safetensors import safe_open
+from safetensors.torch import load_file, save, save_file
 
-from ltr.models import checkpoint
-from tests.examples import TEST, log_of, numbers_in, write
-
-STORED = Path(__file__).with_name("format1")
-
-
-def test_a_stored_model_of_format_1_gives_its_scores(ltr):
-    ltr("predict", "--checkpoint", STORED / "run", "--data", STORED / "rows.csv", "--out", "scores.txt")
-    np.testing.assert_allclose(numbers_in("scores.txt"), numbers_in(STORED / "scores.txt"), atol=1e-5)
+from ltr import Ranker
+from tests.examples import TEST, write
 
 
-def test_a_stored_run_of_format_1_resumes_and_reports(ltr):
-    shutil.copytree(STORED, "stored")
-    assert len(log_of("stored/run")) == 2
-    ltr("train", "--out", "stored/run", "--resume")
-    assert log_of("stored/run")[:2] == log_of(STORED / "run") and len(log_of("stored/run")) == 3
-    ltr("report", "--run", "stored/run", "--out", "report.html")
-    assert "Feature importance" in Path("report.html").read_text()
+def test_loading_never_validates_the_training_config(ltr, run):
+    with safe_open(run / "model.safetensors", "pt") as file:
+        header = json.loads(file.metadata()["ltr"]) | {"config": {"train": {"withdrawn": 1}, "loss": "gone"}}
+    save_file(load_file(run / "model.safetensors"), "a.safetensors", {"ltr": json.dumps(header)})
+    results = [ltr("eval", "--checkpoint", path, "--data", TEST).out for path in (run, "a.safetensors")]
+    assert results[0] == results[1] and Ranker.load("a.safetensors").loss == "gone"
 
 
 @pytest.mark.parametrize(
@@ -33,12 +24,12 @@ def test_a_stored_run_of_format_1_resumes_and_reports(ltr):
         (lambda whole: b"PK\x03\x04 a pickle in a zip", "no safetensors file"),
         (lambda whole: save({"weight": torch.zeros(2)}), "no model file of ltr"),
         (
-            lambda whole: whole.replace(b'format\\": 1', b'format\\": 9'),
-            "format 9, and this ltr reads up to 1",
+            lambda whole: whole.replace(b'format\\": 2', b'format\\": 9'),
+            "format 9, and this ltr reads up to 2",
         ),
         (lambda whole: whole.replace(b'hidden\\": [16]', b'hidden\\": [17]'), "do not fit together"),
     ],
 )
 def test_a_bad_file_is_explained(ltr, run, damage, message):
-    path = write("bad.safetensors", damage(checkpoint.model_path(run).read_bytes()))
+    path = write("bad.safetensors", damage((run / "model.safetensors").read_bytes()))
     assert message in ltr("eval", "--checkpoint", path, "--data", TEST, code=2).err

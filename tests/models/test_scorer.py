@@ -1,48 +1,87 @@
+"""What a score may depend on, and what it may not."""
+
 import numpy as np
+import pandas as pd
 import pytest
-import torch
 
-from ltr.data.dataset import Wanted
-from ltr.models import scorer as scorer_module
-from ltr.models.dense import Dense
-from ltr.models.transform import FeatureTransform
-from tests.examples import SHOP, TRAIN, read, trainer, write
-
-RICH = ["model.members=2", "model.hidden=[8,8]", "model.relative=true", "model.frequencies=[1]"]
+from tests.probes import LINEAR, SHOP_ROWS, TRAIN_ROWS, fit, lists_of, predict
 
 
-@pytest.mark.parametrize("settings", [[], RICH, ["model.type=attention"]], ids=["plain", "rich", "attention"])
-def test_scores_ignore_row_order_batching_and_other_lists(settings, monkeypatch):
-    data = read(TRAIN)
-    model = trainer("train.epochs=1", "model.noise=0.3", "model.dropout=0.2", *settings).fit()
-    scores = model.score(data)
-    order = np.random.default_rng(0).permutation(len(scores))
-    shuffled = read(write("a.txt", "".join(np.array(TRAIN.read_text().splitlines(keepends=True))[order])))
-    np.testing.assert_allclose(shuffled.in_input_order(model.score(shuffled)), scores[order], atol=1e-5)
-    np.testing.assert_allclose(model.score(data.select(np.array([0]))), scores[: data.lengths[0]], atol=1e-5)
-    monkeypatch.setitem(scorer_module._BLOCK_ROWS, "cpu", 7)
-    np.testing.assert_allclose(model.score(data), scores, atol=1e-5)
+def assert_close(actual, expected):
+    np.testing.assert_allclose(actual, expected, atol=1e-5, rtol=1e-5)
 
 
-@pytest.mark.parametrize("kind", ["quantile", "log", "standard"])
-def test_a_transform_keeps_order_and_gaps_and_tames_extremes(kind):
-    values = np.sort(np.random.default_rng(0).lognormal(0, 4, 1000)).astype(np.float32)
-    transform = FeatureTransform(kind, 3)
-    transform.fit(np.stack([values, np.full(1000, 7), np.full(1000, np.nan)], 1).astype(np.float32))
-    result = transform(torch.tensor([-np.inf, *values, np.inf, np.nan]).float()[:, None].repeat(1, 3))
-    assert (result[:-1, 0].diff() >= 0).all() and result[:-1].abs().max() <= 10
-    assert result[1:-2, 0].mean().abs() < 0.05 and result[-1].isnan().all()
-    assert not result[:-1, 1:].any()
+@pytest.mark.parametrize(
+    "model",
+    [{}, {"relative": True, "frequencies": [1], "activation": "silu"}, {"type": "attention"}],
+    ids=["default", "rich", "attention"],
+)
+def test_scores_ignore_row_order_and_other_lists(model):
+    rows, ranker = TRAIN_ROWS, fit(TRAIN_ROWS[:500], model=model)
+    scores = predict(ranker, rows)
+    order = np.random.default_rng(0).permutation(len(rows))
+    assert_close(predict(ranker, rows.iloc[order]), scores[order])
+    for qid in rows.qid.iloc[[0, -1]]:
+        assert_close(predict(ranker, rows[rows.qid == qid]), scores[rows.qid == qid])
+
+    # Repeating each document changes no statistic of a list, but this one is too long to score at once.
+    first = rows[rows.qid == rows.qid[0]]
+    copies = 2500 // len(first)
+    together = pd.concat([rows[len(first) :], *[first] * copies])
+    expected = np.concatenate([scores[len(first) :], *[scores[: len(first)]] * copies])
+    assert_close(predict(ranker, together), expected)
 
 
-def test_missing_is_not_zero_and_unseen_categories_share_a_trained_slot():
-    model = trainer(train=read(SHOP, features=["stars", "brand"])).fit()
-    rows = "query_id,stars,brand\n1,,elm\n1,0,elm\n1,4,elm\n1,4,new\n1,4,other\n"
-    scores = model.score(read(write("a.csv", rows), wanted=Wanted(model.facts.schema, labels=False)))
-    assert scores[0] != scores[1] and scores[2] != scores[3] == scores[4]
-    assert model.network.embeddings.tables[0][0].abs().sum() > 0
+def test_the_default_models_score_ignores_the_lists_length():
+    rows, ranker = TRAIN_ROWS.assign(qid=0), fit(TRAIN_ROWS[:500])
+    scores = predict(ranker, rows)
+    for length in (1, 63, 64, 65):
+        assert_close(predict(ranker, rows[:length]), scores[:length])
 
 
-def test_both_routes_through_a_layer_agree():
-    layer, x = Dense(3, 4, members=2), torch.randn(64, 6)
-    torch.testing.assert_close(layer(x)[:63], layer(x[:63]))
+@pytest.mark.parametrize("transform", ["quantile", "log", "standard"])
+def test_a_transform_keeps_order_and_tames_extremes(transform):
+    random = np.random.default_rng(0)
+    x = random.lognormal(0, 4, 1000)
+    labels = (np.log(x) + random.normal(size=1000) > 0).astype(int).reshape(-1, 20)
+    # A linear model of one feature shows the transform, up to a scale and a shift.
+    ranker = fit(lists_of(labels, x=x), model=LINEAR | {"transform": transform}, train={"lr": 0.1})
+    scores = predict(ranker, pd.DataFrame({"qid": 0, "x": [-np.inf, *np.sort(x), 1e30, np.inf]}))
+    z = (scores - scores[1:-2].mean()) / scores[1:-2].std()
+    assert (np.diff(z) >= -1e-5).all() and z[-1] > z[0]
+    assert np.abs(z).max() < 40
+
+
+@pytest.mark.parametrize("transform", ["quantile", "log", "standard"])
+def test_a_feature_that_was_constant_in_training_has_no_say(transform):
+    rows = TRAIN_ROWS[:200].assign(constant=7.0)
+    ranker = fit(rows, data={"features": ["x1", "constant"]}, model={"transform": transform})
+    assert_close(predict(ranker, rows.assign(constant=-1e6)), predict(ranker, rows))
+
+
+def test_missing_is_neither_zero_nor_any_other_value():
+    random = np.random.default_rng(0)
+    missing = random.random(800) < 0.3
+    labels = (missing ^ (random.random(800) < 0.1)).astype(int).reshape(-1, 10)
+    rows = lists_of(labels, x=lambda rows: rows.x.mask(missing))
+    scores = predict(fit(rows), pd.DataFrame({"qid": 0, "x": [np.nan, *np.linspace(-2, 2, 41)]}))
+    assert scores[0] > scores[1:].max() + 0.1
+
+
+def test_unseen_categories_share_a_score():
+    ranker = fit(SHOP_ROWS[["qid", "label", "stars", "brand"]][:800])
+    known, new, other = predict(ranker, pd.DataFrame({"qid": 0, "stars": 4, "brand": ["elm", "new", "odd"]}))
+    assert new == pytest.approx(other, abs=1e-6) and new != pytest.approx(known, abs=1e-4)
+
+
+def test_the_slot_of_unseen_categories_is_trained():
+    # Every value is common, so only hiding values in training teaches that slot the labels' mean.
+    rows = lists_of([[0, 0, 0, 4]] * 7, brand=["a", "a", "a", "b"] * 7).drop(columns="x")
+    start, trained = (
+        predict(
+            fit(rows, model=LINEAR, loss="mse", data={"categorical": ["brand"]}, train={"epochs": epochs}),
+            pd.DataFrame({"qid": [0], "brand": "new"}),
+        )
+        for epochs in (1, 10)
+    )
+    assert start != trained

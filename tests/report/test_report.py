@@ -4,16 +4,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from ltr.report.findings import findings
-from ltr.report.run import Run
-from ltr.training.trainer import Trainer
 from tests.examples import QUICK, SHOP, TEST, TRAIN, VALID, write
+from tests.probes import full_disk_after_one_epoch
 
 
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.text, self.links = [], "", []
+        self.tags, self.text, self.links, self.phrases = [], "", [], set()
         self.feed(Path(path).read_text())
 
     def handle_starttag(self, tag, attributes):
@@ -22,15 +20,12 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+        self.phrases.add(data)
 
 
 def report(ltr, *runs):
     ltr("report", *(f"--run={run}" for run in runs), "--out=report.html")
     return Page("report.html")
-
-
-def found_in(folder):
-    return [finding.title for finding in findings(Run.open("run", Path(folder), []))]
 
 
 def test_a_healthy_run_raises_nothing_and_ranks_its_features(ltr):
@@ -59,13 +54,13 @@ def test_a_healthy_run_raises_nothing_and_ranks_its_features(ltr):
 )
 def test_a_run_made_to_have_a_fault(ltr, settings, finding):
     ltr("train", "--data", TRAIN, "--valid", VALID, "--out=run", set=[*QUICK, *settings])
-    assert finding in found_in("run")
+    assert finding in report(ltr, "run").phrases
 
 
 def test_a_leak_and_too_few_queries(ltr):
     pd.read_csv(SHOP)[:800].eval("revenue = 2 * grade").to_csv("a.csv")
     ltr("train", "--data=a.csv", "--out=run", set=[*QUICK, "data.allow_leaks=revenue"])
-    assert {"A leaked feature", "Too few queries to tell"} <= set(found_in("run"))
+    assert {"A leaked feature", "Too few queries to tell"} <= report(ltr, "run").phrases
 
 
 def test_users_text_stays_text(ltr):
@@ -85,10 +80,10 @@ def test_runs_overlay_with_their_differences(ltr, run):
     assert all(part in text for part in ("Paired differences", "worse", "train.lr0.021e-06"))
 
 
-def test_an_unfinished_run_whose_data_has_moved(ltr, monkeypatch):
+def test_an_unfinished_run_whose_data_has_moved(ltr):
     data = write("a.txt", TRAIN.read_text())
-    monkeypatch.setattr(Trainer, "finished", property(lambda self: len(self.history) == 1))
-    ltr("train", "--data", data, "--out=run", set=QUICK)
+    with full_disk_after_one_epoch("run"):
+        ltr("train", "--data", data, "--out=run", set=QUICK, code=1)
     data.unlink()
     page = report(ltr, "run")
     assert "unfinished" in page.text and "a.txt has moved" in page.text and "svg" in page.tags

@@ -75,7 +75,7 @@ def test_a_log_that_cannot_identify_the_curve_says_so(ltr):
 def preferences_of(path):
     data, rows = read(path), []
     for query, start, end in zip(data.queries, data.offsets, data.offsets[1:], strict=False):
-        docs, labels = data.source.doc_ids(data.rows[start:end]), data.labels[start:end]
+        docs, labels = data.table.doc_ids(data.rows[start:end]), data.labels[start:end]
         rows += [
             (query, docs[i], docs[j]) for i, j in permutations(range(end - start), 2) if labels[i] > labels[j]
         ]

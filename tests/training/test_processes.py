@@ -8,10 +8,8 @@ import time
 from pathlib import Path
 
 import pytest
-import torch
 
-from ltr.models.checkpoint import load_model
-from tests.examples import QUICK, TRAIN, VALID, log_of
+from tests.examples import QUICK, TRAIN, VALID, log_of, numbers_in
 
 # The last update holds one list, so the second process has none.
 SETTINGS = [*QUICK, "model.noise=0", "train.batch_size=31", "train.accumulate=5", "train.lr=0.003"]
@@ -56,5 +54,6 @@ def test_a_killed_worker_ends_the_job_which_resumes_to_one_processs_result(ltr):
     assert "are left out: 4" in ltr(*ARGUMENTS, "--out=one").err
     for alone, together in zip(log_of("one"), log_of("two"), strict=True):
         assert together == pytest.approx(alone, rel=2e-3)
-    one, two = (load_model(Path(name)).network.head for name in ("one", "two"))
-    torch.testing.assert_close(one, two, atol=1e-3, rtol=0)
+    for name in ("one", "two"):
+        ltr("predict", "--checkpoint", name, "--data", VALID, "--out", f"{name}.txt")
+    assert numbers_in("two.txt") == pytest.approx(numbers_in("one.txt"), abs=0.02)

@@ -9,9 +9,10 @@ import time
 from itertools import count
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
-from ltr.models.checkpoint import load_model
+from ltr import Ranker
 from tests.examples import QUICK, SHOP, TEST, TRAIN, VALID, log_of, write
 
 STATEFUL = [*QUICK, "loss=listmle", "loss.supcon={scope: memory}", "sampling.max_docs=9", "model.dropout=0.1"]
@@ -66,7 +67,7 @@ def test_a_full_disk_at_any_write_loses_nothing(ltr, monkeypatch, refit):
         monkeypatch.setattr(os, "fsync", fill_up)
         assert "No space left" in ltr(*arguments, "--out", room, set=settings, code=1).err
         if Path(str(room), "model.safetensors").exists():
-            load_model(Path(str(room)))
+            Ranker.load(str(room))
         monkeypatch.setattr(os, "fsync", sync)
         ltr(*arguments, "--out", room, "--resume", set=settings)
         assert_same_runs("unbroken", str(room))
@@ -131,8 +132,9 @@ def test_init_takes_in_new_categories(ltr):
         "new",
         set=["train.init=old", "train.epochs=1"],
     )
-    old, new = (load_model(Path(name)).facts.vocabularies[1] for name in ("old", "new"))
-    assert new == [*old, "fir"]
+    rows = pd.read_csv(SHOP)[:1].merge(pd.DataFrame({"maker": ["fir", "elm", "unseen"]}), how="cross")
+    old, new = (Ranker.load(name).predict(rows.assign(brand=rows.maker), qid=0) for name in ("old", "new"))
+    assert old[0] == old[2] and len(set(new)) == 3
 
 
 def test_refit_trains_on_train_and_valid_up_to_the_best_epoch(ltr):
@@ -140,4 +142,4 @@ def test_refit_trains_on_train_and_valid_up_to_the_best_epoch(ltr):
     result = ltr("train", *files, "--out", "run", "--json", set=[*QUICK, "train.refit=true"]).json
     first, again = log_of("run"), log_of("run/refit")
     assert len(again) == result["best_epoch"] and again[0]["step"] > first[0]["step"]
-    assert load_model(Path("run")).network.head.equal(load_model(Path("run/refit")).network.head)
+    assert Path("run/model.safetensors").read_bytes() == Path("run/refit/model.safetensors").read_bytes()

@@ -1,161 +1,214 @@
+"""What training does, as seen through the log, the scores and an own loss."""
+
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-import torch
+import yaml
 
-from ltr import InputError
-from ltr.config import TrainConfig, load_config
-from ltr.config.losses import LOSSES
-from ltr.data import batching
-from ltr.training.defaults import with_defaults
-from ltr.training.optimizer import learning_rate
-from ltr.training.validation import measure
-from tests.examples import SHOP, TRAIN, VALID, lists_of, read, trainer, write
+from ltr import InputError, Ranker
+from tests.examples import log_of, write
+from tests.probes import (
+    EVERY_LOSS,
+    FROZEN,
+    FULL_BATCH,
+    LINEAR,
+    NOISELESS,
+    SMALL,
+    TRAIN_ROWS,
+    VALID_ROWS,
+    assert_same_training,
+    curve,
+    differ,
+    fit,
+    lists_of,
+    predict,
+    seen,
+    watch,
+    with_an_order,
+)
 
-EVERY_LOSS = [*LOSSES, "{name: listmle, ties: partial}", "[listnet, {name: mse, weight: 0.5}]"]
+# 40 lists of unlike lengths.
+RAGGED = with_an_order(TRAIN_ROWS).loc[lambda rows: rows.qid.isin(rows.qid.unique()[:40])]
 
 
-def gradients(*settings, train=None):
-    """Of each update in one epoch. The weights stay put, so that rounding cannot grow."""
-    learner, seen = trainer("train.epochs=1", "model.noise=0", *settings, train=train), []
-
-    def record(step):
-        seen.append(learner.optimizer.gradient.clone())
-        return learner.optimizer.gradient.zero_().sum()
-
-    learner.optimizer.step = record
-    learner.fit()
-    return torch.stack(seen)
+def ndcg(ranker, rows=VALID_ROWS):
+    return ranker.score(rows, "label", qid="qid")
 
 
 @pytest.mark.parametrize("loss", EVERY_LOSS)
 def test_every_loss_learns_with_supcon_and_sampling(loss):
-    learner = trainer(f"loss={loss}", "loss.supcon={weight: 0.05}", "sampling.max_docs=12", valid=read(VALID))
-    assert measure(learner.fit(), read(VALID)).means["ndcg@10"] > 0.8  # Constant scores give 0.5.
-    assert learner.history[-1]["supcon"] > 0
+    loss = loss | {"supcon": {"weight": 0.05}}
+    ranker = fit(TRAIN_ROWS, loss=loss, sampling={"max_docs": 12}, train={"epochs": 2, "batch_size": 32})
+    assert ndcg(ranker) > 0.8  # Constant scores give 0.5.
+    assert ranker.history_[-1]["supcon"] > 0
 
 
 @pytest.mark.parametrize("loss", EVERY_LOSS)
 def test_accumulation_gives_the_large_batch_with_its_short_last_one(loss):
-    settings = f"loss={loss}", "loss.supcon={scope: query}", "sampling.max_docs=12", "model.type=attention"
-    large = gradients(*settings, "train.batch_size=60")
-    assert len(large) == 3
-    torch.testing.assert_close(gradients(*settings, "train.batch_size=15", "train.accumulate=4"), large)
+    large, accumulated = (
+        fit(
+            RAGGED,
+            model=NOISELESS | {"type": "attention", "members": 2},
+            loss=loss | {"supcon": {"scope": "query"}},
+            sampling={"max_docs": 12},
+            train={"lr": 0.003} | batches,
+        )
+        for batches in ({"batch_size": 15}, {"batch_size": 5, "accumulate": 3})
+    )
+    assert curve(large, "step") == [3]
+    assert_same_training(large, accumulated, RAGGED)
 
 
-def test_how_a_batch_is_cut_and_padded_changes_nothing(monkeypatch):
-    whole = gradients("model.type=attention")
-    monkeypatch.setattr(batching, "MAX_PASS_ROWS", 100)
-    monkeypatch.setattr(batching, "_WORTH_A_GROUP", 5)
-    torch.testing.assert_close(gradients("model.type=attention"), whole)
+def test_a_batch_of_over_16384_rows_is_cut_without_changing_the_update():
+    random = np.random.default_rng(0)
+    rows = lists_of([random.integers(3, size=size) for size in [900, *random.integers(100, 200, 120)]])
+    rows.x += rows.label
+    model = NOISELESS | {"type": "attention", "hidden": [8], "attention": {"width": 8}}
+    cut, calls = watch(rows, model=model, train=FULL_BATCH)
+    assert max(call.mask.sum() for call in calls) <= 16_384 < len(seen(calls, "labels")) == len(rows)
+    unpadded, _ = watch(rows, model=model, train={"batch_size": 1, "accumulate": 121})
+    assert_same_training(cut, unpadded, rows[:2000])
 
 
 def test_one_huge_list_does_not_widen_the_others():
-    random = np.random.default_rng(0)
-    labels = [random.integers(2, size=size) for size in (100_000, *[5] * 30)]
-    lists = trainer("sampling.max_docs=null", train=lists_of(labels, random.random((100_150, 1)))).lists
-    batches = lists.draw(random).batches(np.arange(len(lists.data)), 64)
-    assert 100_000 < sum(group.mask.numel() for batch in batches for group in batch.groups) <= 100_150
+    rows = lists_of([np.arange(size) % 2 for size in (10_000, *[5] * 30)])
+    _, calls = watch(rows, sampling={"max_docs": None}, train=FULL_BATCH)
+    assert sum(call.mask.numel() for call in calls) == len(rows)
 
 
 def test_a_mix_is_the_weighted_sum():
-    one, other = gradients("loss=listnet"), gradients("loss=ranknet")
-    torch.testing.assert_close(gradients("loss=[listnet, {name: ranknet, weight: 0.5}]"), one + 0.5 * other)
+    # With one weight to learn and both losses pulling it one way, the gradients' norms add up too.
+    one, other, mix = (
+        fit(SMALL[["qid", "label", "match"]], model=LINEAR, loss=loss, train=FULL_BATCH).history_[0]
+        for loss in ("listnet", "ranknet", ["listnet", {"name": "ranknet", "weight": 0.5}])
+    )
+    for key in ("loss", "grad_norm"):
+        assert mix[key] == pytest.approx(one[key] + 0.5 * other[key], rel=1e-4)
 
 
 def test_a_weight_of_two_counts_a_list_twice():
-    shop = pd.read_csv(SHOP)[:160].assign(price=lambda rows: rows.index % 2)[["query_id", "grade", "price"]]
-    first = shop.query_id == "q1"
-    weighted = write("a.csv", shop.assign(weight=1 + first).to_csv())
-    doubled = write("b.csv", pd.concat([shop, shop[first].assign(query_id="again")]).to_csv())
-    one, other = (gradients("train.batch_size=99", train=read(path)) for path in (weighted, doubled))
-    torch.testing.assert_close(one, other)
+    # Each list has the same values of the feature, so a copy of one leaves the transform as it is.
+    rows = SMALL[["qid", "label"]].assign(x=SMALL.index % 2)
+    heavy = rows.qid.isin(rows.qid.unique()[:8])
+    doubled = pd.concat([rows, rows[heavy].assign(qid=rows.qid + "again")])
+    weighted, repeated, plain = (
+        fit(each, model=NOISELESS, train=FULL_BATCH | {"epochs": 2, "lr": 0.003})
+        for each in (rows.assign(weight=1 + heavy), doubled, rows)
+    )
+    assert_same_training(weighted, repeated, rows)
+    assert curve(weighted, "grad_norm") != pytest.approx(curve(plain, "grad_norm"), rel=0.01)
 
 
 @pytest.mark.parametrize("scope", ["query", "batch", "memory"])
-def test_supcon_acts_in_every_scope(scope):
-    learner = trainer(f"loss.supcon={{scope: {scope}, weight: 1, memory: 64}}")
-    learner.fit()
-    assert 0 < learner.history[-1]["supcon"] < learner.history[0]["supcon"]
-    assert learner.objective.contrast.queue_labels.isfinite().sum() == 64 * (scope == "memory")
+def test_supcon_is_minimised_in_every_scope(scope):
+    idle, active = (
+        fit(
+            RAGGED,
+            model=NOISELESS,
+            loss={"supcon": {"scope": scope, "weight": weight, "memory": 64}},
+            train={"epochs": 4, "batch_size": 8, "lr": 0.005},
+        ).history_[-1]["supcon"]
+        for weight in (1e-15, 1)
+    )
+    assert 0 < active < idle - 0.01
 
 
 def test_supcon_without_partners_is_warned_of(caplog):
-    data = read(TRAIN)
-    trainer("loss.supcon={}", train=data.with_labels(np.arange(len(data.rows)) / 1000)).fit()
-    assert "no SupCon anchor had a partner" in caplog.text
+    fit(SMALL.assign(label=SMALL.index / 1000), loss={"supcon": {}})
+    assert "no SupCon anchor had a positive" in caplog.text
 
 
 def test_the_seed_decides_the_model():
-    noisy = "model.noise=0.3", "model.dropout=0.2", "loss=listmle", "sampling.max_docs=8"
-    first, again, other = (trainer(*noisy, f"train.seed={seed}").fit().network.head for seed in (1, 1, 2))
-    assert first.equal(again) and not first.equal(other)
+    first, again, other = (
+        predict(fit(loss="listmle", sampling={"max_docs": 4}, train={"seed": seed})) for seed in (1, 1, 2)
+    )
+    assert (first == again).all() and differ(first, other)
 
 
 def test_bfloat16_learns_and_scores_in_float32():
-    model = trainer("train.precision=bf16", "model.members=2").fit()
-    scores = model.score(read(VALID))
-    assert measure(model, read(VALID)).means["ndcg@10"] > 0.8 and len(set(scores)) > 0.99 * len(scores)
-
-
-def test_warmup_then_decay():
-    rates = [learning_rate(TrainConfig(lr=1, warmup_steps=4), step, 12) for step in range(13)]
-    assert rates[:5] == [0.25, 0.5, 0.75, 1, 1] and rates[8::4] == pytest.approx([0.5, 0])
-
-
-def test_the_optimizer_is_adamw_on_the_clipped_gradient():
-    optimizer = trainer("train.clip_norm=0.5", "train.weight_decay=0.1").optimizer
-    twin = torch.nn.Parameter(optimizer.weights.clone())
-    peer = torch.optim.AdamW([twin], weight_decay=0.1)
-    for step in range(3):
-        twin.grad = optimizer.gradient.normal_(std=10.0**-step).clone()
-        torch.testing.assert_close(optimizer.step(step), torch.nn.utils.clip_grad_norm_(twin, 0.5))
-        peer.param_groups[0]["lr"] = optimizer.rate(step)
-        peer.step()
-    torch.testing.assert_close(optimizer.weights, twin.detach())
+    ranker = fit(TRAIN_ROWS, model={"members": 2}, train={"precision": "bf16"})
+    scores = predict(ranker, VALID_ROWS)
+    assert ndcg(ranker) > 0.8 and len(set(scores)) > 0.99 * len(scores)
 
 
 def test_it_stops_early_and_keeps_the_best_epoch():
-    valid = read(VALID)
-    reversed_labels = valid.with_labels(3 - valid.labels)
-    learner = trainer("train.epochs=30", "train.patience=2", "train.lr=0.002", valid=reversed_labels)
-    best = measure(learner.fit(), reversed_labels).means["ndcg@10"]
-    assert len(learner.history) == learner.best_epoch + 2 < 30
-    assert best == max(record["ndcg@10"] for record in learner.history) > learner.history[-1]["ndcg@10"]
+    backwards = VALID_ROWS.assign(label=3 - VALID_ROWS.label)
+    ranker = fit(RAGGED, backwards, train={"epochs": 30, "patience": 2, "lr": 0.002})
+    results = curve(ranker, "ndcg@10")
+    assert len(results) == np.argmax(results) + 1 + 2 < 30
+    assert ndcg(ranker, backwards) == max(results) > results[-1]
 
 
 def test_constant_scores_are_a_collapse(caplog):
-    data = lists_of([[0, 1, 2]] * 20, np.arange(20).repeat(3)[:, None])
-    learner = trainer(train=data, valid=data)
-    learner.fit()
-    assert learner.history[-1]["collapsed"] and "Collapse in epoch 1" in caplog.text
+    rows = lists_of([[0, 1, 2]] * 20, x=lambda rows: rows.qid)
+    assert curve(fit(SMALL, SMALL), "collapsed") == [False] and "Collapse" not in caplog.text
+    assert curve(fit(rows, rows), "collapsed") == [True] and "Collapse in epoch 1" in caplog.text
 
 
-def test_defaults_follow_the_size_and_never_a_written_setting():
-    def resolved(lists, *settings):
-        return with_defaults(load_config(None, settings), lists_of([[0, 1]] * lists))
+def resolved(ltr, lists, *settings):
+    """The config.yaml of a run on so many lists."""
+    data = write("a.csv", lists_of([[0, 1]] * lists).to_csv(index=False))
+    ltr("train", "--data", data, "--out=run", set=["data.valid_fraction=0", *settings])
+    return yaml.safe_load(Path("run/config.yaml").read_text())
 
-    small, large = resolved(100), resolved(20_000)
-    assert small.model.noise > large.model.noise and small.train.batch_size < large.train.batch_size
-    own = resolved(20_000, "model.hidden=[9]", "model.noise=0", "loss=listnet", "train.batch_size=7")
-    assert (own.model.members, own.model.relative, own.model.noise, own.train.batch_size) == (1, False, 0, 7)
-    assert (own.loss.target, large.loss.target) == ("softmax", "ndcg")
+
+def subset(section, expected):
+    return {key: section[key] for key in expected}
+
+
+def test_defaults_for_few_lists(ltr):
+    config = resolved(ltr, 8)
+    model = {"members": 8, "dropout": 0.2, "activation": "relu", "frequencies": [], "relative": False}
+    assert subset(config["model"], model) == model and config["model"]["noise"] == 0.7
+    train = {"batch_size": 4, "epochs": 30, "warmup_steps": 6}
+    assert subset(config["train"], train) == train and log_of("run")[-1]["step"] == 60
+    assert subset(config["loss"], ["name", "target"]) == {"name": "listnet", "target": "ndcg"}
+
+
+def test_defaults_for_many_lists(ltr):
+    config = resolved(ltr, 2500, "train.epochs=1")
+    model = {"members": 4, "dropout": 0.1, "activation": "silu", "frequencies": [1, 2], "relative": True}
+    assert subset(config["model"], model) == model and config["model"]["noise"] == 14 / 50
+    train = {"batch_size": 64, "epochs": 1, "warmup_steps": 4}
+    assert subset(config["train"], train) == train and log_of("run")[-1]["step"] == 40
+
+
+def test_defaults_never_replace_a_written_setting(ltr):
+    written = "model.hidden=[9]", "model.noise=0", "loss=listnet", "train.batch_size=700", "train.epochs=1"
+    config = resolved(ltr, 2500, *written)
+    model = {"hidden": [9], "members": 1, "relative": False, "noise": 0, "dropout": 0}
+    assert subset(config["model"], model) == model
+    assert config["train"]["batch_size"] == 700 and config["loss"]["target"] == "softmax"
 
 
 def test_a_column_that_only_memorises_is_muted():
     random = np.random.default_rng(0)
 
-    def part(name):
+    def part():
         tag, x = random.integers(150, size=3000), random.normal(size=3000)
         label = x + 2 * random.normal(size=150)[tag] > 1
-        frame = pd.DataFrame({"qid": np.arange(3000) // 10, "label": label, "x": x, "tag": tag})
-        return write(name, frame.to_csv(index=False))
+        return lists_of(label.reshape(-1, 10).astype(int), x=x, tag=tag)
 
-    train, other = (read(part(name), categorical=["tag"]) for name in ("a.csv", "b.csv"))
-    assert trainer(train=train, valid=other).fit().network.embeddings.muted.all()
-    assert not trainer(train=train, valid=train).fit().network.embeddings.muted.any()
+    rows, other = part(), part()
+
+    def reads_the_tag(valid, **model):
+        settings = {"data": {"categorical": ["tag"]}, "train": {"epochs": 2, "batch_size": 32}}
+        ranker = fit(rows, valid, model=model | {"members": 2}, **settings)
+        return differ(predict(ranker, rows), predict(ranker, rows.assign(tag=0)))
+
+    assert not reads_the_tag(other)
+    assert reads_the_tag(rows) and reads_the_tag(other, mute=False)
+
+
+def test_each_epoch_shuffles_the_lists_anew():
+    rows = lists_of([[0, top] for top in range(1, 17)])
+    _, calls = watch(rows, train=FROZEN | {"epochs": 2, "batch_size": 1})
+    first, second = np.reshape([int(call.labels.max()) for call in calls], (2, 16)).tolist()
+    assert first != second and sorted(first) == sorted(second) == list(range(1, 17))
 
 
 def test_a_missing_gpu_is_an_input_error():
     with pytest.raises(InputError, match="finds no cuda:99"):
-        trainer("train.device=cuda:99")
+        Ranker(train={"device": "cuda:99"}).fit(SMALL, "label", qid="qid")

@@ -1,0 +1,1 @@
+"""From lists to training batches: document sampling, packing and padding."""

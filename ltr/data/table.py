@@ -1,0 +1,132 @@
+"""What every reader yields: columns in the input's order. Nothing after a reader knows the file's format."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ltr.feedback import Grades
+from ltr.registry import KINDS
+
+TEXT = np.dtypes.StringDType()
+MAX_FEATURES = 10_000
+NUMERIC = "numeric"  # The kind that LETOR text and plain matrices hold.
+
+
+@lru_cache(4096)
+def name_key(name: str) -> str:
+    """`Query ID`, `query_id` and `queryId` are one name."""
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The input that a model takes."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # The kind of each feature column, by name.
+    roles: Mapping[str, str] = field(default_factory=dict)  # The names of the query, label and doc columns.
+    first_index: int | None = None  # The LETOR index of the first column.
+
+    def names(self, kind: str = NUMERIC) -> list[str]:
+        return [name for name, own in self.columns.items() if own == kind]
+
+    def by_kind(self) -> dict[str, list[str]]:
+        """The names of each kind in use. The numeric kind is always there, even if it has none."""
+        return {kind: names for kind in KINDS if (names := self.names(kind)) or kind == NUMERIC}
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A dictionary-encoded column: each row's index into the distinct values."""
+
+    codes: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> "Coded":
+        """Values are numbered in order of first appearance."""
+        numbers: dict[str, int] = {}
+        codes = np.fromiter((numbers.setdefault(text, len(numbers)) for text in texts), np.int32)
+        return cls(codes, np.array(list(numbers), TEXT))
+
+    def lookup(self, index: Mapping[str, int], default: int) -> np.ndarray:
+        """For each distinct value, its number in `index`."""
+        return np.array([index.get(value, default) for value in self.values.tolist()], np.int64)
+
+    @property
+    def index(self) -> dict[str, int]:
+        return {value: code for code, value in enumerate(self.values.tolist())}
+
+
+@dataclass(frozen=True)
+class Block:
+    """The feature columns of one kind: numbers with NaN for missing, or codes into a dictionary each."""
+
+    cells: np.ndarray  # [rows, columns]
+    dictionaries: Sequence[np.ndarray] = ()
+
+    @classmethod
+    def of(cls, columns: Sequence[Coded]) -> "Block":
+        return cls(np.stack([column.codes for column in columns]).T, [column.values for column in columns])
+
+    def coded(self) -> list[Coded]:
+        return [Coded(self.cells[:, index], values) for index, values in enumerate(self.dictionaries)]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the rows came from. It prints as the files' names."""
+
+    files: Sequence[Path]
+    file_rows: Sequence[int]
+    has_query_ids: bool = True  # False where the input gives only list sizes, and ids are running numbers.
+
+    def __str__(self) -> str:
+        more = f" and {len(self.files) - 3} more" if len(self.files) > 3 else ""
+        return ", ".join(map(str, self.files[:3])) + more
+
+    def file_of(self, rows: np.ndarray) -> np.ndarray:
+        """The index in `files` of each row's file."""
+        return np.searchsorted(np.cumsum(self.file_rows), rows, "right")
+
+
+@dataclass(frozen=True)
+class Table:
+    origin: Origin
+    schema: Schema
+    blocks: Mapping[str, Block]  # By kind, as in `schema.by_kind()`.
+    queries: Coded
+    feedback: Grades = field(default_factory=Grades)
+    docs: Callable[[np.ndarray], np.ndarray] | None = None  # The ids of given rows, made on demand.
+    weights: np.ndarray | None = None
+    keep: np.ndarray | None = None  # The probability with which `ltr sample` kept each row.
+    extras: Mapping[str, Any] = field(default_factory=dict)  # Other columns by name, as numbers or `Coded`.
+
+    def __len__(self) -> int:
+        return len(self.queries.codes)
+
+    @property
+    def features(self) -> np.ndarray:
+        """The numeric columns, as float32 `[rows, columns]`."""
+        return self.blocks[NUMERIC].cells
+
+    def columns(self) -> Iterator[tuple[str, np.ndarray, np.ndarray | None]]:
+        """Each feature column's name, a view of its cells, and its dictionary if it has one."""
+        for kind, block in self.blocks.items():
+            for index, name in enumerate(self.schema.names(kind)):
+                yield name, block.cells[:, index], block.dictionaries[index] if block.dictionaries else None
+
+    def with_labels(self, labels: np.ndarray) -> "Table":
+        return replace(self, feedback=replace(self.feedback, labels=labels))
+
+    def doc_ids(self, rows: np.ndarray) -> np.ndarray:
+        """A document with no id goes by its row number, counted from 1."""
+        ids = self.docs(rows) if self.docs else np.full(len(rows), "", TEXT)
+        unnamed = ids == ""
+        ids[unnamed] = (rows[unnamed] + 1).astype(TEXT)
+        return ids

@@ -1,0 +1,114 @@
+"""NumPy arrays and data frames to a Dataset."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ltr.config import DataConfig
+from ltr.config.sections import TRAINING_ROLES
+from ltr.data.dataset import Dataset
+from ltr.data.table import MAX_FEATURES, NUMERIC, TEXT, Block, Coded, Origin, Schema, Table
+from ltr.errors import InputError
+from ltr.io.read import as_dataset
+from ltr.io.request import Request
+
+_NAME = Path("X")
+_QUERY = "ltr_query"
+
+
+def dataset_from(X: Any, labels: Any, queries: Any, config: DataConfig, request: Request) -> Dataset:
+    """`X` is a matrix or a data frame. `labels` and `queries` hold a value a row, or name a column."""
+    is_frame, schema = hasattr(X, "columns"), request.schema
+    if is_frame and not (schema and schema.first_index is not None):
+        table = _from_frame(X, labels, queries, config, request)
+    elif is_frame and isinstance(queries, str):
+        raise InputError("This model takes columns by position. Give qid as values, not as a column's name.")
+    else:
+        settings = ("features", *config.declared.values(), "ignore", *TRAINING_ROLES)
+        if schema is None and (named := [key for key in settings if getattr(config, key)]):
+            raise InputError(f"data.{named[0]} needs named columns. Give X as a data frame.")
+        table = table_from_matrix(X, queries, schema)
+    if labels is not None and not isinstance(labels, str):
+        table = table.with_labels(checked_labels(labels, len(table), config.grades))
+    return as_dataset(table, config)
+
+
+def coded_queries(queries: Any, rows: int) -> Coded:
+    """One id a row, or one for all rows."""
+    ids = np.asarray(queries)
+    if not ids.ndim:
+        return Coded(np.zeros(rows, np.int32), np.array([str(queries)], TEXT))
+    ids = one_per_row(ids, rows, "qid")
+    starts = np.flatnonzero(np.concatenate([[True], ids[1:] != ids[:-1]]))
+    firsts = ids[starts].tolist()
+    if any(first is None or first != first for first in firsts):
+        raise InputError("qid has a missing value. Give every row its query's id.")
+    runs = Coded.of(str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_) for id_ in firsts)
+    return Coded(runs.codes.repeat(np.diff(starts, append=rows)), runs.values)
+
+
+def checked_labels(labels: Any, rows: int, grades: dict[str, float]) -> np.ndarray:
+    values = one_per_row(np.asarray(labels), rows, "y")
+    try:
+        numbers = np.asarray(
+            [grades.get(str(value), value) for value in values] if grades else values, np.float32
+        )
+    except (TypeError, ValueError) as error:
+        raise InputError(f"y is not all numbers ({error}). Give words their values in data.grades.") from None
+    if not np.isfinite(numbers).all():
+        raise InputError(
+            f"y is not finite in row {np.argmin(np.isfinite(numbers)) + 1}. Fix it, or drop the row."
+        )
+    return numbers
+
+
+def one_per_row(values: np.ndarray, rows: int, name: str) -> np.ndarray:
+    if values.shape not in ((rows,), (rows, 1)) or not rows:
+        raise InputError(
+            f"{name} has shape {values.shape}, but there are {rows:,} rows. Give one value a row."
+        )
+    return values.reshape(rows)
+
+
+def table_from_matrix(X: Any, queries: Any, schema: Schema | None = None) -> Table:
+    try:
+        with np.errstate(over="ignore"):
+            features = np.asarray(X.toarray() if hasattr(X, "toarray") else X, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"X is not all numbers ({error}). Give text columns in a data frame.") from None
+    if features.ndim != 2 or not len(features) or features.shape[1] > MAX_FEATURES:
+        raise InputError(f"X has shape {features.shape}. Give [rows, features], of {MAX_FEATURES:,} at most.")
+    schema = schema or Schema({str(index + 1): NUMERIC for index in range(features.shape[1])}, first_index=1)
+    if others := schema.by_kind().keys() - {NUMERIC}:
+        raise InputError(f"This model has {min(others)} columns. Give X as a data frame.")
+    if features.shape[1] != len(schema.columns):
+        raise InputError(f"X has {features.shape[1]} columns. Give the model's {len(schema.columns)}.")
+    origin = Origin([_NAME], [len(features)])
+    return Table(origin, schema, {NUMERIC: Block(features)}, coded_queries(queries, len(features)))
+
+
+def _from_frame(frame: Any, labels: Any, queries: Any, config: DataConfig, request: Request) -> Table:
+    import pyarrow as pa
+
+    from ltr.io.tables.formats import InMemory
+    from ltr.io.tables.reader import read_tables
+
+    try:
+        arrow = (
+            pa.Table.from_pandas(frame, preserve_index=False) if hasattr(frame, "iloc") else pa.table(frame)
+        )
+    except (pa.ArrowException, ValueError) as error:
+        raise InputError(
+            f"X cannot be read as a table ({error}). Give each column one name and type."
+        ) from None
+    coded = None if isinstance(queries, str) else coded_queries(queries, len(arrow))
+    arrow = arrow.append_column(_QUERY, pa.array(coded.codes)) if coded else arrow
+    roles = {
+        "query": _QUERY if coded else queries,
+        "label": labels if isinstance(labels, str) else config.label,
+    }
+    request = replace(request, labels=isinstance(labels, str))
+    table = read_tables([InMemory(_NAME, arrow)], config.model_copy(update=roles), request)
+    return replace(table, queries=coded or table.queries)

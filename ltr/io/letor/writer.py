@@ -1,0 +1,57 @@
+"""Copy the sampled rows of LETOR files, text and all."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ltr.data.dataset import Dataset
+from ltr.files import write_bytes, writing
+from ltr.io.letor.parser import KEEP_KEY
+from ltr.io.letor.windows import parse_windows
+
+_OLD_KEEP = re.compile(rb"\s*" + KEEP_KEY + rb"\S*")
+
+
+def sidecars_of(path: Path) -> tuple[Path, Path]:
+    """The list sizes and keep probabilities of a sample whose rows have no `qid:`."""
+    return Path(f"{path}.query"), Path(f"{path}.keep")
+
+
+def write_letor_sample(path: Path, data: Dataset, keep: np.ndarray) -> None:
+    """`keep` is in input order, with 0 for a row that is dropped."""
+    # Files with list sizes beside them are LightGBM's, which reads no comments.
+    in_comments = data.table.origin.has_query_ids
+    with writing(path) as file:
+        for lines in _kept_lines(data, keep, in_comments):
+            file.write(b"".join(line + b"\n" for line in lines))
+        if not in_comments:
+            sizes = np.add.reduceat(keep > 0, data.offsets[:-1], dtype=np.int64)
+            for sidecar, numbers in zip(sidecars_of(path), (sizes, keep[keep > 0]), strict=True):
+                write_bytes(sidecar, "".join(f"{number:.9g}\n" for number in numbers.tolist()).encode())
+
+
+def _kept_lines(data: Dataset, keep: np.ndarray, in_comments: bool) -> Iterator[list[bytes]]:
+    done = 0
+    for source in data.table.origin.files:
+        for window in parse_windows(source):
+            lines, probabilities = window.text.tobytes().splitlines(), keep[done : done + len(window.rows)]
+            if not done:  # The header may name the features.
+                yield lines[: window.rows["line"][0]] if len(window.rows) else lines
+            kept = zip(
+                window.rows["line"][probabilities > 0].tolist(),
+                probabilities[probabilities > 0].tolist(),
+                strict=True,
+            )
+            yield [
+                _annotated(lines[line], probability) if in_comments else lines[line]
+                for line, probability in kept
+            ]
+            done += len(window.rows)
+
+
+def _annotated(line: bytes, probability: float) -> bytes:
+    pairs, _, comment = line.partition(b"#")
+    note = b" %s%.9g" % (KEEP_KEY, probability)
+    return (pairs + b"#" + _OLD_KEEP.sub(b"", comment).rstrip() if comment else pairs.rstrip() + b" #") + note

@@ -1,0 +1,63 @@
+"""Write a sampled copy of data files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ltr.batching.sampling import Sampler
+from ltr.config import DataConfig
+from ltr.data.table import Schema
+from ltr.errors import InputError
+from ltr.files import check_output, extension
+from ltr.io.letor.writer import sidecars_of, write_letor_sample
+from ltr.io.paths import TABLE_FORMATS
+from ltr.io.read import read_dataset
+from ltr.io.request import Request
+from ltr.io.write import check_format
+
+
+def sample_files(
+    paths: Sequence[Path],
+    config: DataConfig,
+    out: Path,
+    limits: tuple[int | None, int | None],
+    seed: int,
+    overwrite: bool,
+) -> dict[str, dict[str, int]]:
+    """`limits` are those of `Sampler`. Returns how many lists and rows were kept and dropped."""
+    for target in (out, *sidecars_of(out)):
+        check_output(target, paths, overwrite)
+    for path in paths:
+        if path.is_fifo():
+            raise InputError(f"{path}: sampling reads its input twice, so it cannot take a pipe. Save it.")
+    if config.lower_is_better or config.label_file or config.preferences:
+        raise InputError(
+            "A sample must carry its own labels, higher being better. "
+            "For other labels, sample while training, with the `sampling` settings."
+        )
+    data = read_dataset(paths, config, Request(Schema()))
+    keep = Sampler(data.labels, data.offsets, *limits).draw(np.random.default_rng(seed))
+    if data.table.keep is not None:
+        keep *= data.table.keep[data.rows]
+
+    if query := data.table.schema.roles.get("query"):
+        from ltr.io.tables.reader import open_table
+        from ltr.io.tables.writer import write_table_sample
+
+        check_format(out, list(TABLE_FORMATS))
+        files = [open_table(path, config) for path in data.table.origin.files]
+        write_table_sample(out, files, query, data.in_input_order(keep))
+    elif extension(out) in TABLE_FORMATS:
+        raise InputError(f"{out}: a sample of LETOR text keeps each row's text. End the name in .txt.")
+    else:
+        write_letor_sample(out, data, data.in_input_order(keep))
+
+    kept, relevant = keep > 0, data.labels > 0
+    outcomes = {
+        "lists": np.logical_or.reduceat(kept, data.offsets[:-1]),
+        "rows": kept,
+        "relevant": kept[relevant],
+        "other": kept[~relevant],
+    }
+    return {name: {"kept": int(each.sum()), "dropped": int((~each).sum())} for name, each in outcomes.items()}

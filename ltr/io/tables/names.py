@@ -1,0 +1,70 @@
+"""Finding columns by name, and what columns are usually called."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ltr.data.table import MAX_FEATURES, name_key
+from ltr.errors import InputError, some, suggestion
+
+KEEP_COLUMN = "ltr_keep"
+
+# For each role, names in falling order of preference. Two from one line are a tie, which the user settles.
+_USUAL = {
+    "query": [
+        "query_id qid q_id srch_id search_id request_id",
+        "query search_term session_id impression_id list_id slate_id group_id",
+        "group",
+        "user_id",
+    ],
+    "label": [
+        "label relevance grade rel relevance_label relevance_grade judgment judgement",
+        "target y relevant is_relevant",
+        "click clicked is_click is_clicked click_bool",
+    ],
+    "doc": ["doc_id document_id docno", "item_id product_id prop_id", "doc document item id"],
+    "weight": ["query_weight group_weight sample_weight", "weight"],
+    "position": ["position shown_position display_position rank_position"],
+}
+
+
+USUAL_NAMES = {role: [set(map(name_key, tier.split())) for tier in tiers] for role, tiers in _USUAL.items()}
+
+
+def id_or_index(name: str) -> str | None:
+    """What a column's name alone gives away: that it holds "ids", or a saved frame's "row numbers"."""
+    if re.fullmatch(r"unnamed: \d+|__index_level_\d+__|index", name, re.IGNORECASE):
+        return "row numbers"
+    is_usual = name_key(name) in USUAL_NAMES["query"][0] | USUAL_NAMES["doc"][0]
+    return (
+        "ids" if is_usual or re.search(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z]I[dD]$", name.strip()) else None
+    )
+
+
+class Header:
+    """Finds columns by name, whatever their case and spacing. `file` is for messages."""
+
+    def __init__(self, names: Iterable[str], file: object) -> None:
+        self.names, self.file = list(names), file
+        if len(self.names) > MAX_FEATURES + 100:
+            raise InputError(
+                f"{file}: {len(self.names):,} columns are over the limit of {MAX_FEATURES:,}. Drop some."
+            )
+        self._by_key: dict[str, list[str]] = defaultdict(list)
+        for name in self.names:
+            if name in self._by_key[name_key(name)]:
+                raise InputError(f"{file}: two columns are called {name!r}. Rename one.")
+            self._by_key[name_key(name)].append(name)
+
+    def find(self, name: str | None) -> str | None:
+        found = self._by_key.get(name_key(name or ""), [])
+        if len(found) > 1 and name not in found:
+            raise InputError(f"{self.file}: {name!r} could mean any of {some(found)}. Use the exact name.")
+        return name if name in found else next(iter(found), None)
+
+    def need(self, name: str, why: str) -> str:
+        if found := self.find(name):
+            return found
+        raise InputError(
+            f"{self.file}: there is no column {name!r}, which {why}. {suggestion(name, self.names)}"
+        )

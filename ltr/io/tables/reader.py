@@ -1,0 +1,194 @@
+"""Read table files into one Table."""
+
+import logging
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ltr.columns.cells import as_text, concatenate, unescape_ids
+from ltr.columns.kind import kind_named
+from ltr.config import DataConfig
+from ltr.data.matrix import GrowingMatrix
+from ltr.data.table import NUMERIC, TEXT, Block, Origin, Schema, Table, name_key
+from ltr.errors import InputError, ParseError, some
+from ltr.feedback import Clicks, Grades
+from ltr.io.paths import format_of
+from ltr.io.request import Request
+from ltr.io.streaming import in_parallel
+from ltr.io.tables.converter import Converter, Piece, SchemaRetry
+from ltr.io.tables.delimited import Delimited
+from ltr.io.tables.formats import Parquet, TableFile
+from ltr.io.tables.json_lines import JsonLines
+from ltr.io.tables.names import USUAL_NAMES, Header
+from ltr.io.tables.plan import Plan, plan_columns
+from ltr.progress import progress
+
+log = logging.getLogger(__name__)
+
+
+def open_table(path: Path, config: DataConfig, schema: Schema | None = None) -> TableFile:
+    kind = format_of(path)
+    if kind == "parquet":
+        return Parquet(path)
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file. Check the path.")
+    if kind == "jsonl":
+        return JsonLines(path)
+    known = filter(None, [config.query, schema.roles.get("query") if schema else None])
+    return Delimited(path, set(map(name_key, known)).union(*USUAL_NAMES["query"]))
+
+
+def read_tables(files: Sequence[TableFile], config: DataConfig, request: Request) -> Table:
+    sample = _sample(files[0])
+    samples = dict(zip(sample.column_names, sample.columns, strict=True))
+    while True:
+        plan = plan_columns(Header(samples, files[0].path), samples, config, request)
+        try:
+            table = _read(files, sample, plan, config, request)
+            break
+        except SchemaRetry as retry:
+            samples |= retry.samples
+    if request.schema is None:
+        table = _without_rejected(table, plan)
+    known = request.schema.roles if request.schema and request.schema.columns else None
+    if known is None or any(known.get(role, name) != name for role, name in plan.roles.items()):
+        _announce(plan, table.schema)
+    return table
+
+
+def _sample(file: TableFile) -> pa.Table:
+    if not Header(file.names, file.path).names:
+        raise InputError(f"{file.path}:1: the file holds no rows. Give a header and a row for each document.")
+    try:
+        return file.sample()
+    except ParseError as error:
+        raise InputError(f"{file.locate(error.row)}: {error}") from None
+
+
+def _read(
+    files: Sequence[TableFile], sample: pa.Table, plan: Plan, config: DataConfig, request: Request
+) -> Table:
+    roles = {role: name for role, name in plan.roles.items() if role in ("query", "label", "doc")}
+    schema = request.schema if request.schema and request.schema.columns else Schema(plan.columns, roles)
+    # Numbers go straight into their matrix, so that they are never held twice.
+    matrices = {
+        kind: GrowingMatrix(len(names), dtype)
+        for kind, names in schema.by_kind().items()
+        if (dtype := kind_named(kind).dtype)
+    }
+    pieces, file_rows, done = list[Piece](), [], 0.0
+    with progress("Reading", 100 * len(files), "%") as advance:
+        for file in files:
+            converter = Converter(file, sample if file is files[0] else _sample(file), plan, config, request)
+            start, parsed = matrices[NUMERIC].rows, 0
+            try:
+                for piece in in_parallel(converter.convert, file.pieces(converter.names)):
+                    advance(int(100 * (done + piece.share)) - int(100 * done))
+                    parsed, done = parsed + piece.parsed_rows, done + piece.share
+                    for kind, matrix in matrices.items():
+                        matrix.append(piece.features.pop(kind), done / len(files) if piece.share else 0)
+                    pieces += [piece] if len(piece.roles["query"]) else []
+            except ParseError as error:
+                raise InputError(f"{file.locate(parsed + error.row)}: {error}") from None
+            converter.check_all_seen()
+            file_rows.append(matrices[NUMERIC].rows - start)
+            if file_rows[-1]:
+                _check_no_totals(file, parsed, pieces[-1])
+    if not pieces:
+        raise InputError(f"{files[0].path}:1: the file holds no rows. Give one for each document.")
+    origin = Origin([file.path for file in files], file_rows)
+    if not_finite := sum(piece.not_finite for piece in pieces):
+        log.info(f"{origin}: {not_finite:,} feature values are missing or infinite.")
+    blocks = {
+        kind: Block(matrices[kind].finish()) if kind in matrices else _coded_block(kind, pieces)
+        for kind in schema.by_kind()
+    }
+    return _table(origin, schema, blocks, pieces, config)
+
+
+def _check_no_totals(file: TableFile, rows: int, piece: Piece) -> None:
+    last = piece.roles["query"][-2:].to_pylist()
+    if len(set(last)) == 2 and re.fullmatch(r"(grand )?(totals?|sum):?", str(last[1]).strip(), re.IGNORECASE):
+        raise InputError(f"{file.locate(rows - 1)}: {last[1]!r} looks like a row of totals. Delete it.")
+
+
+def _coded_block(kind: str, pieces: list[Piece]) -> Block:
+    normalize, columns = (
+        kind_named(kind).normalize,
+        zip(*(piece.features[kind] for piece in pieces), strict=True),
+    )
+    mapper: Callable[..., Any] = in_parallel if pieces[1:] else map
+    return Block.of(list(mapper(lambda parts: concatenate(list(parts), normalize), columns)))
+
+
+def _table(
+    origin: Origin, schema: Schema, blocks: dict[str, Block], pieces: list[Piece], config: DataConfig
+) -> Table:
+    def joined(parts: list[Any]) -> Any:
+        return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else concatenate(parts, unescape_ids)
+
+    first = pieces[0]
+    roles = {role: joined([piece.roles[role] for piece in pieces]) for role in first.roles.keys() - {"doc"}}
+    extras = {name: joined([piece.extras[name] for piece in pieces]) for name in first.extras}
+    extras |= {getattr(config, role): roles[role] for role in ("split_group", "split_time") if role in roles}
+    labels = roles["label"].astype(np.float32) if "label" in roles else None
+    has_clicks = "position" in roles or "propensity" in roles
+    feedback = (
+        Clicks(labels, roles.get("position"), roles.get("propensity")) if has_clicks else Grades(labels)
+    )
+    docs = _DocIds([piece.roles["doc"] for piece in pieces]).take if "doc" in first.roles else None
+    keep = roles["keep"].astype(np.float32) if "keep" in roles and (roles["keep"] < 1).any() else None
+    return Table(origin, schema, blocks, roles["query"], feedback, docs, roles.get("weight"), keep, extras)
+
+
+@dataclass
+class _DocIds:
+    """Most commands never ask for them, so they become text on first use."""
+
+    parts: list[pa.Array]
+
+    @cached_property
+    def _text(self) -> np.ndarray:
+        return np.concatenate(
+            [np.array(unescape_ids(as_text(part)).to_pylist(), TEXT) for part in self.parts]
+        )
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self._text[rows])
+
+
+def _without_rejected(table: Table, plan: Plan) -> Table:
+    blocks = dict(table.blocks)
+    for kind, block in table.blocks.items():
+        columns = dict(zip(table.schema.names(kind), block.coded(), strict=False))
+        for name, column in list(columns.items()):
+            if name in plan.inferred and (reason := kind_named(kind).rejects(name, column, table)):
+                plan.left_out[name] = reason
+                del columns[name], plan.columns[name]
+                blocks[kind] = Block.of(list(columns.values())) if columns else block
+            elif len(spellings := {value.casefold(): value for value in column.values.tolist()}) < len(
+                column.values
+            ):
+                twin = min(set(column.values.tolist()) - set(spellings.values()))
+                pair = some([twin, spellings[twin.casefold()]])
+                log.warning(
+                    f"{table.origin}: {pair} in column {name!r} differ only in case, and are two categories."
+                )
+    schema = replace(table.schema, columns=plan.columns)
+    return replace(table, schema=schema, blocks={kind: blocks[kind] for kind in schema.by_kind()})
+
+
+def _announce(plan: Plan, schema: Schema) -> None:
+    log.info("Columns: " + ", ".join(f"{role} = {name!r}" for role, name in plan.roles.items()))
+    for kind, names in schema.by_kind().items():
+        if kind != NUMERIC:
+            log.info(f"{kind.capitalize()}: {some(names, 12)}")
+    if plan.left_out:
+        reasons = ", ".join(f"{name!r} ({reason})" for name, reason in plan.left_out.items())
+        log.info(f"Left out, unless named in data.features or data.categorical: {reasons}")

@@ -1,0 +1,85 @@
+"""Copy the sampled rows of tables, with all their columns, and add each row's keep probability."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from ltr.columns.cells import is_blank
+from ltr.errors import InputError
+from ltr.files import extension, writing
+from ltr.io.paths import TABLE_FORMATS
+from ltr.io.tables.delimited import Delimited
+from ltr.io.tables.formats import TableFile
+from ltr.io.tables.json_lines import JsonLines
+from ltr.io.tables.names import KEEP_COLUMN, Header
+from ltr.io.write import csv_bytes, separator_of
+
+
+def write_table_sample(path: Path, files: Sequence[TableFile], query: str, keep: np.ndarray) -> None:
+    """`keep` is in input order, with 0 for a row that is dropped."""
+    tables, form = _kept_tables(files, query, keep), TABLE_FORMATS[extension(path)]
+    with writing(path) as out:
+        if form == "jsonl":
+            for table in tables:
+                lines = (json.dumps(row, default=str, ensure_ascii=False) for row in table.to_pylist())
+                out.write("".join(f"{line}\n" for line in lines).encode())
+            return
+        if any(isinstance(file, JsonLines) for file in files):  # Its keys and types may change on any line.
+            tables = iter([_unified(list(tables), files)])
+        first = next(tables)
+        alike = (_with_columns_of(first, table, files) for table in chain([first], tables))
+        if form == "parquet":
+            with pyarrow.parquet.ParquetWriter(out, first.schema) as writer:
+                for table in alike:
+                    writer.write_table(table)
+            return
+        separator = separator_of(path)
+        if isinstance(files[0], Delimited) and extension(files[0].path) == extension(path):
+            separator = files[0].separator
+        out.write(csv_bytes([first.column_names], separator))
+        for table in alike:
+            out.write(csv_bytes(zip(*table.to_pydict().values(), strict=True), separator))
+
+
+def _kept_tables(files: Sequence[TableFile], query: str, keep: np.ndarray) -> Iterator[pa.Table]:
+    done = 0
+    for file in files:
+        for piece, _ in file.pieces(file.names):
+            table = file.parse(piece, file.names)
+            header = Header(table.column_names, file.path)
+            if not len(table):
+                continue
+            table = table.filter(~is_blank(table[header.need(query, "holds the query ids")]))
+            probabilities, done = keep[done : done + len(table)], done + len(table)
+            table = table.drop_columns(header.find(KEEP_COLUMN) or [])
+            yield table.append_column(KEEP_COLUMN, pa.array(probabilities)).filter(probabilities > 0)
+
+
+def _unified(tables: list[pa.Table], files: Sequence[TableFile]) -> pa.Table:
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except pa.ArrowException:
+        raise _mismatch(files) from None
+
+
+def _with_columns_of(first: pa.Table, table: pa.Table, files: Sequence[TableFile]) -> pa.Table:
+    header = Header(table.column_names, files[-1].path)
+    if len(header.names) != first.num_columns:
+        raise _mismatch(files)
+    table = table.select([header.need(name, "the first file has") for name in first.column_names])
+    try:
+        return table.rename_columns(first.column_names).cast(first.schema)
+    except pa.ArrowException:
+        raise _mismatch(files) from None
+
+
+def _mismatch(files: Sequence[TableFile]) -> InputError:
+    return InputError(
+        f"{files[0].path}: the rows differ in their columns or types, so one table cannot hold them. "
+        "Sample each file alone, or write a .jsonl."
+    )

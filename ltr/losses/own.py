@@ -1,0 +1,72 @@
+"""A user's own loss function, named as `package.module:function`."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import torch
+from pydantic import ConfigDict, Field, model_validator
+from torch import Tensor
+
+from ltr.batching.batches import Padded
+from ltr.config.losses import Loss
+from ltr.errors import InputError, RunError
+
+
+class OwnLoss(Loss):
+    """Any further key is passed to the function, which is imported only when training needs it."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str = Field(pattern=r"^[\w.]+:\w+$")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _typed(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {
+            key: value if key in cls.model_fields else _guess_type(value) for key, value in values.items()
+        }
+
+    def imported(self) -> Callable[..., Tensor]:
+        try:
+            function: Callable[..., Tensor] = pkgutil.resolve_name(self.name)
+            inspect.signature(function).bind_partial(None, None, None, **self.options)
+        except (ImportError, AttributeError, SyntaxError, TypeError, ValueError) as error:
+            raise InputError(
+                f"loss.name: cannot use {self.name}: {error}. It must be a function of (scores, labels, "
+                "mask) in a module that is installed, beside the config or in the working folder."
+            ) from None
+        return function
+
+    def __call__(self, scores: Tensor, lists: Padded) -> Tensor:
+        function, offered = (
+            self.imported(),
+            {"reduction": "none", "keep": lists.keep, "top_label": lists.top_label},
+        )
+        options = {key: offered[key] for key in inspect.signature(function).parameters if key in offered}
+        try:
+            losses = [
+                function(member, lists.labels * lists.mask, lists.mask, **options | self.options)
+                for member in scores
+            ]
+        except Exception as error:
+            frame = inspect.trace()[min(2, len(inspect.trace()) - 1)]
+            raise RunError(f"{frame.filename}:{frame.lineno}: {self.name} raised {error!r}.") from error
+        first, count = losses[0], len(lists.mask)
+        if not (isinstance(first, Tensor) and first.requires_grad and first.shape in ((), (count,))):
+            raise InputError(
+                f"loss.name: {self.name} must return a tensor computed from the scores, "
+                "with one value for each list or their mean."
+            )
+        return torch.stack([loss.float().expand(count) for loss in losses])
+
+
+def _guess_type(value: Any) -> Any:
+    """The YAML loader leaves scalars as text, and here no field gives their type."""
+    if isinstance(value, list):
+        return [_guess_type(item) for item in value]
+    for number in (int, float) if isinstance(value, str) else ():
+        with suppress(ValueError):
+            return number(value)
+    return {"true": True, "false": False}.get(str(value).lower(), value)

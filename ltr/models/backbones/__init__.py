@@ -1,0 +1,1 @@
+"""The networks between the encoder and the head, one module each."""

@@ -1,0 +1,119 @@
+"""The migration from format 1, which no other module knows of."""
+
+import re
+import zlib
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from ltr.config import DataConfig
+from ltr.data.dataset import Dataset
+from ltr.data.splits import Splits
+from ltr.feedback import Preferences
+from ltr.models.spec import LABEL_SETTINGS
+
+# Old and new parts of tensor names. The parameters are in the order of the optimizer's flat vectors.
+_RENAMED = {
+    "network.head": "head.weight",
+    "network.embeddings": "encoder.embeddings",
+    "network.layers": "backbone.layers",
+    "network.attention.entry": "backbone.project",
+    "network.attention.blocks": "backbone.blocks",
+    ".ask.": ".qkv.",
+    ".merge.": ".out.",
+    ".widen.": ".feed_forward.0.",
+    ".narrow.": ".feed_forward.2.",
+    "network.cross": "backbone.cross",
+    "examination.terms": "position_bias.terms",
+    "examination.steps": "position_bias.steps",
+    "examination.log_sharpness": "position_bias.log_sharpness",
+    "network.offset": "head.offset",
+    "transform.": "encoder.transform.",
+}
+
+
+def migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    if header["kind"] == "resume":
+        return header | {
+            "same_data": lambda splits, config: _checksum(splits, config) == header["data"]
+        }, _state(tensors)
+    config, facts, old = header["config"], header["facts"], header["facts"]["schema"]
+    columns = dict.fromkeys(old["features"], "numeric") | dict.fromkeys(old["categorical"], "categorical")
+    spec = {
+        "schema": {"columns": columns, "roles": old["roles"], "first_index": old["first_index"]},
+        "architecture": config["model"],
+        "fitted": {"numeric": {}, "categorical": {"vocabularies": facts["vocabularies"]}},
+        "missing": facts["gaps"],
+        "positions": facts["positions"],
+        "label_settings": {key: value for key, value in config["data"].items() if key in LABEL_SETTINGS},
+        "evaluator": {
+            key: (config | config["data"] | facts)[key]
+            for key in ("metrics", "convention", "top_label", "min_propensity")
+        },
+    }
+    return header | {"spec": spec}, {_renamed(name): tensor for name, tensor in tensors.items()}
+
+
+def _renamed(name: str) -> str:
+    for old, new in _RENAMED.items():
+        name = name.replace(old, new)
+    return name
+
+
+def _state(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Cut the optimizer's flat vectors into one tensor for each parameter."""
+    best = {
+        name.removeprefix("best."): tensor for name, tensor in tensors.items() if name.startswith("best.")
+    }
+
+    def order(name: str) -> list[Any]:
+        parts = [index for index, old in enumerate(_RENAMED) if old in name]
+        return [parts[0], *map(int, re.findall(r"\d+", name)), *parts[1:], name.endswith("bias")]
+
+    buffers = [name for name in best if re.search("transform|muted|offset", name)]
+    sizes = {
+        f"model.{_renamed(name)}": best[name].numel() for name in sorted(best.keys() - buffers, key=order)
+    }
+    if rest := len(tensors["optimizer.weights"]) - sum(sizes.values()):  # SupCon's projection head.
+        outputs = rest // (best["network.head"].numel() + 1)
+        sizes |= {"objective.supcon.head.weight": rest - outputs, "objective.supcon.head.bias": outputs}
+    state = {f"best.{_renamed(name)}": tensor for name, tensor in best.items()}
+    state |= {f"model.{_renamed(name)}": best[name] for name in buffers}
+    state |= {
+        name.replace("contrast", "supcon"): each for name, each in tensors.items() if "contrast" in name
+    }
+    for vector in ("weights", "average", "mean", "square"):
+        pieces = tensors[f"optimizer.{vector}"].split(list(sizes.values()))
+        state |= {f"optimizer.{vector}.{name}": piece for name, piece in zip(sizes, pieces, strict=True)}
+    return state | {
+        "optimizer.steps": tensors["optimizer.steps"],
+        "model.encoder.embeddings.muted": tensors["scorer.muted"],
+    }
+
+
+def _checksum(splits: Splits, config: DataConfig) -> int:
+    def of(data: Dataset) -> int:
+        table, feedback, checksum = data.table, data.table.feedback, 0
+        numbers = [
+            getattr(feedback, "positions", None),
+            getattr(feedback, "propensities", None),
+            table.extras.get(config.split_time or ""),
+        ]
+        numbers.insert(0 if config.weight else len(numbers), table.weights)
+        codes = [column for _, column, dictionary in table.columns() if dictionary is not None]
+        by_row = [
+            table.features.view(np.uint32).sum(1, np.uint32),
+            feedback.labels,
+            table.keep,
+            *numbers,
+            *codes,
+        ]
+        arrays = [data.offsets, *(column[data.rows] for column in by_row if column is not None)]
+        if isinstance(pairs := data.feedback, Preferences):
+            arrays += [pairs.winners, pairs.losers, pairs.counts]
+        for array in arrays:
+            checksum = zlib.crc32(array.data, checksum)
+        return checksum
+
+    return zlib.crc32(repr([of(data) for data in (splits.train, splits.valid) if data]).encode())

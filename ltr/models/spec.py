@@ -1,0 +1,40 @@
+"""All that a checkpoint needs besides its tensors. A new field needs a default that suits older models."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ltr.data.table import Schema
+from ltr.metrics import Evaluator
+
+# The data settings that say how labels are read, so that evaluation reads them as training did.
+LABEL_SETTINGS = {"grades", "lower_is_better", "position", "propensity", "preferences"}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The config's `model` section, with nothing left `auto`."""
+
+    type: str
+    hidden: Sequence[int]
+    members: int
+    activation: str
+    transform: str
+    frequencies: Sequence[float]
+    relative: bool
+    embedding: int
+    mute: bool
+    dropout: float
+    noise: float
+    attention: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    schema: Schema
+    architecture: Architecture
+    fitted: Mapping[str, dict[str, Any]]  # Each column kind's fitted state.
+    missing: Sequence[int]  # The dense features that get a missing indicator.
+    positions: tuple[int, int] | None  # The first and last shown, if their bias is learned.
+    label_settings: Mapping[str, Any]
+    evaluator: Evaluator

@@ -1,0 +1,81 @@
+"""The one way to fit a model, under `train`, `compare`, `tune` and the Python API."""
+
+import logging
+from dataclasses import dataclass
+
+from ltr.config import Config
+from ltr.config.loading import with_absolute_paths
+from ltr.data.dataset import Dataset
+from ltr.data.splits import Splits
+from ltr.errors import InputError
+from ltr.metrics import Evaluation
+from ltr.models.checkpoint import load_model
+from ltr.models.scorer import Scorer
+from ltr.training.defaults import resolve
+from ltr.training.distributed import SINGLE_PROCESS, ProcessGroup
+from ltr.training.position_check import check_identified
+from ltr.training.trainer import Record, Trainer, best_epoch
+
+log = logging.getLogger(__name__)
+
+
+class Observer:
+    """Follows a fit. It may stop it by raising."""
+
+    def on_start(self, trainer: Trainer, splits: Splits) -> None:
+        """Before the first epoch, when the trainer's state may still be restored."""
+
+    def on_refit(self, trainer: Trainer) -> None:
+        """Likewise for the second trainer of `train.refit`, whose epochs follow."""
+
+    def on_epoch(self, trainer: Trainer, record: Record) -> None:
+        """After each epoch and its validation."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Scorer
+    selected: Scorer  # The one that validation picked. After a refit, `model` is another.
+    history: list[Record]
+    valid: Dataset | None
+    test: Dataset | None
+
+    @property
+    def best_epoch(self) -> int:
+        return best_epoch(self.history)
+
+    def results(self) -> dict[str, Evaluation]:
+        """Of "valid" and "test", where they exist."""
+        parts = {"valid": (self.selected, self.valid), "test": (self.model, self.test)}
+        return {name: model.evaluate(data) for name, (model, data) in parts.items() if data}
+
+
+def fit(
+    config: Config, splits: Splits, observer: Observer | None = None, group: ProcessGroup = SINGLE_PROCESS
+) -> Fitted:
+    """Train on `splits`, which must have the columns of `train.init`'s model if there is one."""
+    observer, valid, test = observer or Observer(), splits.valid, splits.test
+    whole = splits.whole if config.train.refit else None
+    if config.train.refit and valid and not whole:
+        raise InputError(
+            "train.refit cannot join these training and validation lists. Pass them as one, or drop it."
+        )
+    start = load_model(config.train.init) if config.train.init else None
+    config = resolve(with_absolute_paths(config), splits.train, start.spec.architecture if start else None)
+    trainer = Trainer(config, splits.train, valid, start, group)
+    observer.on_start(trainer, splits)
+    check_identified(trainer.model, splits.train)
+    del splits  # The trainer has its own smaller copy of the features.
+    for record in trainer.epochs():
+        observer.on_epoch(trainer, record)
+    if not (whole and valid):
+        return Fitted(trainer.best, trainer.best, trainer.history, valid, test)
+
+    log.info(f"Refitting on train and valid, up to epoch {best_epoch(trainer.history)}")
+    refit = Trainer(config, whole(), None, start, group)
+    for column in refit.model.vocabulary_sizes.keys() - trainer.best.vocabulary_sizes.keys():
+        refit.model.mute(column)
+    observer.on_refit(refit)
+    for record in refit.epochs(best_epoch(trainer.history)):
+        observer.on_epoch(refit, record)
+    return Fitted(refit.best, trainer.best, trainer.history, valid, test)
