@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+# Packages are installed uncompiled, so the tests' subprocesses need the bytecode that earlier ones leave.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: train test lint test-install docs
 

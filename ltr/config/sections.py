@@ -202,7 +202,7 @@ class TrainConfig(Section):
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """`auto`, `cpu`, `cuda` or `cuda:N`."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """Of the matrix multiplications in training. `auto` takes bf16 where it is native. Scoring is always fp32."""
+    """Of training. `auto` takes bf16 where it is native. Scoring is always fp32."""
     init: File | None = None
     """A checkpoint to start from. Its columns, transform and architecture are kept."""
     refit: bool = False

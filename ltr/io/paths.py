@@ -18,6 +18,7 @@ TABLE_FORMATS = {
     ".ndjson": "jsonl",
     ".json": "jsonl",
 }
+_SKIPPED = re.compile(r"(^|/)([._]|(readme|license)[^/]*$)", re.IGNORECASE)
 _LETOR_EXTENSIONS = (".txt", ".letor", ".svm", ".libsvm", ".svmlight", ".dat", "")
 
 
@@ -48,12 +49,11 @@ def data_files(paths: Sequence[Path]) -> list[Path]:
 
 def _shards(folder: Path) -> list[Path]:
     """Hidden files and markers such as `_SUCCESS` are skipped, and `part-10` follows `part-9`."""
-    import pyarrow.dataset
+    from pyarrow.fs import FileSelector, LocalFileSystem
 
-    # Given a schema, Arrow lists the files without opening them.
-    listed = pyarrow.dataset.dataset(folder.absolute(), pyarrow.schema([])).files
-    paths = (folder / Path(file).relative_to(folder.absolute()) for file in listed)
-    visible = [path for path in paths if not path.name.lower().startswith(("readme", "license"))]
+    listed = LocalFileSystem().get_file_info(FileSelector(str(folder.absolute()), recursive=True))
+    names = [Path(entry.path).relative_to(folder.absolute()) for entry in listed if entry.is_file]
+    visible = [folder / name for name in names if not _SKIPPED.search(name.as_posix())]
     shards = [path for path in visible if extension(path) in TABLE_FORMATS]
     shards = shards or [path for path in visible if extension(path) in _LETOR_EXTENSIONS]
     if not shards:
