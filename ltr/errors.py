@@ -41,6 +41,5 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"This needs {error.name}, which is not installed. In ltr's folder, run: pip install '.[{extra}]'"
-        ) from None
+        remedy = f"In ltr's folder, run: pip install '.[{extra}]'"
+        raise InputError(f"This needs {error.name}, which is not installed. {remedy}") from None

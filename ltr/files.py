@@ -91,10 +91,8 @@ def writing(path: Path) -> Iterator[io.BufferedIOBase]:
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        raise RunError(
-            f"cannot write {path}: {error.strerror or error}. Files written earlier are intact. "
-            "Check the folder and its free space."
-        ) from None
+        remedy = "Files written earlier are intact. Check the folder and its free space."
+        raise RunError(f"cannot write {path}: {error.strerror or error}. {remedy}") from None
 
 
 def write_bytes(path: Path, content: bytes) -> None:

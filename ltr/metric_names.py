@@ -64,13 +64,11 @@ class Convention:
         return f"Convention {self.name}: {self.gain} gain, ties by {self.ties}, nothing relevant {empty}."
 
 
-CONVENTIONS = {
-    convention.name: convention
-    for convention in (
-        Convention("default", "exponential", "skip", "mean"),
-        Convention("lightgbm", "exponential", "one", "input order"),
-        Convention("sklearn", "linear", "zero", "mean"),
-        Convention("trec", "linear", "zero", "document id"),
-        Convention("letor", "exponential", "zero", "input order", 0, short_lists_score_zero=True),
-    )
-}
+_CONVENTIONS = (
+    Convention("default", "exponential", "skip", "mean"),
+    Convention("lightgbm", "exponential", "one", "input order"),
+    Convention("sklearn", "linear", "zero", "mean"),
+    Convention("trec", "linear", "zero", "document id"),
+    Convention("letor", "exponential", "zero", "input order", 0, short_lists_score_zero=True),
+)
+CONVENTIONS = {convention.name: convention for convention in _CONVENTIONS}

@@ -1,6 +1,7 @@
 """Shorten lists by drawing documents, and know each one's probability of being kept."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ltr.data.dataset import offsets_of, spans
 
@@ -9,12 +10,9 @@ class Sampler:
     """Draws within strata: one for each grade of a list, with all that is not relevant as one grade."""
 
     def __init__(
-        self,
-        labels: np.ndarray,
-        offsets: np.ndarray,
-        negatives_per_positive: int | None,
-        max_docs: int | None,
+        self, labels: NDArray, offsets: NDArray, negatives_per_positive: int | None, max_docs: int | None
     ) -> None:
+        """`labels` is `[rows]` in list order, and `offsets` `[lists + 1]`. A limit of None is no limit."""
         self._row_count = len(labels)
         lengths = np.diff(offsets)
         relevant = np.add.reduceat(labels > 0, offsets[:-1], dtype=np.int64)

@@ -45,6 +45,5 @@ def evaluate(
         summaries = {name: segment.summary() for name, segment in segments.items()}
         print_json(result.summary() | ({"by": summaries} if by else {}))
     else:
-        print_results(
-            [("all", result), *((name or "(empty)", each) for name, each in segments.items())], by or ""
-        )
+        rows = [(name or "(empty)", segment) for name, segment in segments.items()]
+        print_results([("all", result), *rows], by or "")

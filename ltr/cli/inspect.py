@@ -20,40 +20,33 @@ def inspect(
     """Describe the data, and what could go wrong with it."""
     from ltr.report import inspection
 
-    settings = training_config(
-        config, overrides, {"data.train": data, "data.valid": valid, "data.test": test, "loss": "auto"}
-    )
+    options: dict[str, object] = {"data.train": data, "data.valid": valid, "data.test": test, "loss": "auto"}
+    settings = training_config(config, overrides, options)
     settings.data.check_files()
     summary = inspection.inspect(settings)
     if json:
-        print_json(summary)
-    else:
-        _print_lists(summary)
-        _print_features(summary)
+        return print_json(summary)
+    _print_lists(summary)
+    _print_features(summary)
 
 
 def _print_lists(summary: dict[str, Any]) -> None:
     print_text("{lists:,} lists, {rows:,} rows, {features:,} numeric features".format_map(summary))
-    if summary["categorical"]:
-        print_text(
-            "Categorical: "
-            + ", ".join(f"{name!r} ({n:,} values)" for name, n in summary["categorical"].items())
-        )
-    print(
-        "List length: min {min:,}, median {median:,}, 95% {p95:,}, max {max:,}".format_map(summary["lengths"])
-    )
+    if sizes := [f"{name!r} ({count:,} values)" for name, count in summary["categorical"].items()]:
+        print_text(f"Categorical: {', '.join(sizes)}")
+    lengths = summary["lengths"]
+    print("List length: min {min:,}, median {median:,}, 95% {p95:,}, max {max:,}".format_map(lengths))
     print(f"Lists with only one label value: {summary['lists_that_teach_nothing']:,}")
     print(f"Training needs about {summary['training_memory_gb']:.1f} GB of memory.")
     for name, shared in summary["overlap"].items():
         text = "{queries:,} query ids, and the features of {identical_rows:,} of its {rows:,} rows."
         print_text(f"Shared with {name}: {text.format_map(shared)}")
     if labels := summary["labels"]:
-        bars = {label: "#" * round(_BAR * rows / max(labels.values())) for label, rows in labels.items()}
         print()
-        rows = [
-            [label, rows, f"{rows / summary['rows']:.1%}", bars[label].ljust(_BAR)]
-            for label, rows in labels.items()
-        ]
+        rows = []
+        for label, count in labels.items():
+            bar = "#" * round(_BAR * count / max(labels.values()))
+            rows.append([label, count, f"{count / summary['rows']:.1%}", bar.ljust(_BAR)])
         print_table(["label", "rows", "share", ""], rows)
 
 
@@ -67,13 +60,10 @@ def _print_features(summary: dict[str, Any]) -> None:
         print_text(f"{'Leak' if leak['sure'] else 'Possible leak'}: {leak['feature']!r} {leak['cause']}.")
     if summary["screened_lists"]:
         print()
-        best = [
-            [each["name"][:40], "high first" if each["higher_is_better"] else "low first", each["result"]]
-            for each in summary["best_features"]
-        ]
-        print_table(
-            ["sorted by one feature", "", summary["metric"]],
-            [*best, ["(constant scores)", "", summary["constant_scores"]]],
-            left=2,
-        )
+        rows = []
+        for feature in summary["best_features"]:
+            direction = "high first" if feature["higher_is_better"] else "low first"
+            rows.append([feature["name"][:40], direction, feature["result"]])
+        rows.append(["(constant scores)", "", summary["constant_scores"]])
+        print_table(["sorted by one feature", "", summary["metric"]], rows, left=2)
         print(f"Measured on {summary['screened_lists']:,} lists with distinct labels.")

@@ -15,9 +15,8 @@ if TYPE_CHECKING:
     from ltr.config import Config
 
 Data = Annotated[list[Path], typer.Option("--data", metavar="FILE", help="The data. Repeat for more files.")]
-Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
-]
+Names = list[str] | None
+Overrides = Annotated[Names, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")]
 Files = list[Path] | None
@@ -26,26 +25,19 @@ Train = Annotated[Files, typer.Option("--data", metavar="FILE", help="Training d
 Valid = Annotated[Files, typer.Option(metavar="FILE", help="Picks the best epoch. Default: held out.")]
 OutFolder = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a new folder under runs/.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue the work in --out, or the newest.")]
-Metrics = Annotated[
-    list[str] | None,
-    typer.Option("--metric", metavar="NAME", help="Such as ndcg@10, map, mrr, recall(rel=2)@5. Repeatable."),
-]
+_METRIC_HELP = "Such as ndcg@10, map, mrr, recall(rel=2)@5. Repeatable."
+Metrics = Annotated[Names, typer.Option("--metric", metavar="NAME", help=_METRIC_HELP)]
 ConventionName = Annotated[str | None, typer.Option(metavar="NAME", help=", ".join(CONVENTIONS))]
 CHECKPOINT = typer.Option(metavar="PATH", help="A run folder or its model file.")
 
 
-def as_overrides(values: dict[str, object]) -> list[str]:
-    """Options that are shorthand for settings, where they were given."""
-    given = {key: value for key, value in values.items() if value is not None}
-    return [f"{key}={json.dumps(value, default=str, ensure_ascii=False)}" for key, value in given.items()]
-
-
-def training_config(
-    path: Path | None, overrides: Sequence[str] | None, options: dict[str, object]
-) -> "Config":
+def training_config(path: Path | None, overrides: Names, options: dict[str, object]) -> "Config":
+    """The config file under `--set` overrides, and then under `options`, which maps dotted keys to values."""
     from ltr.config import load_config
 
-    config = load_config(path, [*(overrides or ()), *as_overrides(options)])
+    given = {key: value for key, value in options.items() if value is not None}
+    settings = [f"{key}={json.dumps(value, default=str, ensure_ascii=False)}" for key, value in given.items()]
+    config = load_config(path, [*(overrides or ()), *settings])
     if any(":" in term.name for term in config.loss.terms):  # The user's own loss need not be installed.
         sys.path += [str(folder.resolve()) for folder in (path.parent if path else Path(), Path())]
     return config

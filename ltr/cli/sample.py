@@ -7,13 +7,13 @@ from ltr.cli.options import Data, Json, Overrides, Overwrite, reading_config
 from ltr.cli.terminal import print_json, print_table
 from ltr.errors import InputError
 
+_NEGATIVES = typer.Option(min=1, metavar="N", help="Non-relevant rows kept for each relevant one.")
+
 
 def sample(
     data: Data,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The shortened copy.")],
-    negatives_per_positive: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Non-relevant rows kept for each relevant one.")
-    ] = None,
+    negatives_per_positive: Annotated[int | None, _NEGATIVES] = None,
     max_docs: Annotated[int | None, typer.Option(min=2, metavar="N", help="The most rows of a list.")] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Decides the draw.")] = 0,
     overrides: Overrides = None,

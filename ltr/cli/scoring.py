@@ -18,6 +18,8 @@ from ltr.io.trec import read_qrels
 from ltr.metric_names import Convention, Metric
 from ltr.metrics import Evaluation, Evaluator
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -38,13 +40,11 @@ class Source:
 
     def read(self, config: Config, schema: Schema, numbers: Sequence[str] = ()) -> Dataset:
         if self.metrics is None:
-            return read_dataset(
-                self.paths, config.with_data(preferences=None).data, Request(schema, labels=False)
-            )
+            data_config = config.with_data(preferences=None).data
+            return read_dataset(self.paths, data_config, Request(schema, labels=False))
         texts = [self.segment] if self.segment else []
-        return read_held_out(
-            self.paths, config, Request(schema, not self.qrels, numbers=numbers, texts=texts)
-        )
+        request = Request(schema, labels=not self.qrels, numbers=numbers, texts=texts)
+        return read_held_out(self.paths, config, request)
 
 
 @dataclass(frozen=True)
@@ -60,15 +60,13 @@ class Scored:
         data, segments = self.data, self.data.table.extras[column]
         codes = data.per_list(segments.codes, column)
         order = np.argsort(codes, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
         results = {}
-        for lists in sorted(
-            np.split(order, np.flatnonzero(np.diff(codes[order])) + 1), key=len, reverse=True
-        ):
+        for lists in sorted(groups, key=len, reverse=True):
             result = whole.select(lists)
             if whole.corrected:  # Each segment has its own ideal.
-                result = self.evaluator(
-                    data.select(lists), self.scores[spans(data.offsets[lists], data.lengths[lists])]
-                )
+                rows = spans(data.offsets[lists], data.lengths[lists])
+                result = self.evaluator(data.select(lists), self.scores[rows])
             results[str(segments.values[codes[lists[0]]])] = result
         return results
 
@@ -80,9 +78,8 @@ def scored_by_model(checkpoint: Path, source: Source) -> Scored:
     model = load_model(checkpoint)
     own = model.evaluator
     data_settings = {**model.spec.label_settings, "min_propensity": own.min_propensity}
-    config = source.config(
-        {"data": data_settings, "metrics": list(own.metrics), "convention": own.convention}
-    )
+    saved = {"data": data_settings, "metrics": list(own.metrics), "convention": own.convention}
+    config = source.config(saved)
     data = source.read(config, model.spec.schema)
     return Scored(data, model.to(pick_device(config.train.device)).score(data), own.configured(config))
 
@@ -94,7 +91,5 @@ def scored_elsewhere(scores: Path | str, source: Source) -> Scored:
     values = data.table.extras[scores][data.rows] if isinstance(scores, str) else read_scores(scores, data)
     evaluator = Evaluator().configured(config)
     if config.data.position and evaluator.propensities(data) is None:
-        logging.getLogger(__name__).warning(
-            "Without a model or data.propensity, position bias is not corrected."
-        )
+        log.warning("Without a model or data.propensity, position bias is not corrected.")
     return Scored(data, values, evaluator)

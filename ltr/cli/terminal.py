@@ -59,11 +59,8 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], left: i
     cells = [[_cell(value) for value in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print(
-            "  ".join(
-                [*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])]
-            ).rstrip()
-        )
+        padded = [*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])]
+        print("  ".join(padded).rstrip())
 
 
 def _cell(value: object) -> str:
@@ -78,10 +75,8 @@ def _cell(value: object) -> str:
 def print_results(results: Sequence[tuple[str, "Evaluation"]], title: str = "") -> None:
     """A row for each evaluation, and the convention that they share."""
     summaries, first = [(name, result.summary()) for name, result in results], results[0][1]
-    print_table(
-        [title, *first.per_query, "queries", "skipped"],
-        [[name, *row["metrics"].values(), row["queries"], row["skipped"]] for name, row in summaries],
-    )
+    rows = [[name, *row["metrics"].values(), row["queries"], row["skipped"]] for name, row in summaries]
+    print_table([title, *first.per_query, "queries", "skipped"], rows)
     print()
     print_text(first.caption)
 

@@ -2,17 +2,8 @@ from typing import Annotated
 
 import typer
 
-from ltr.cli.options import (
-    ConfigFile,
-    Files,
-    Json,
-    OutFolder,
-    Overrides,
-    Resume,
-    Train,
-    Valid,
-    training_config,
-)
+from ltr.cli import options
+from ltr.cli.options import ConfigFile, Files, Json, OutFolder, Overrides, Resume, Train, Valid
 from ltr.cli.terminal import is_rank_zero, print_json, print_results, print_text
 
 
@@ -34,26 +25,22 @@ def train(
         folder.check_free(resume)
     if folder and resume and config is None and folder.config_file.exists():
         config = folder.config_file
-    settings = training_config(
-        config, overrides, {"data.train": data, "data.valid": valid, "data.test": test}
-    )
+    files: dict[str, object] = {"data.train": data, "data.valid": valid, "data.test": test}
+    settings = options.training_config(config, overrides, files)
     settings.data.check_files()
 
     from ltr.training.run import run
 
     if not (finished := run(settings, folder, resume)):
         return
-    (folder, fitted), results = finished, finished[1].results()
+    folder, fitted = finished
+    results = fitted.results()
     curve = fitted.model.position_bias.by_position() if fitted.model.position_bias else {}
     if json:
-        summary = {
-            "run": str(folder.path),
-            "checkpoint": str(folder.model_file),
-            "best_epoch": fitted.best_epoch,
-        }
-        summary |= {name: results[name].summary() if name in results else None for name in ("valid", "test")}
-        print_json(summary | ({"examination": curve} if curve else {}))
-        return
+        paths = {"run": str(folder.path), "checkpoint": str(folder.model_file)}
+        splits = {name: results[name].summary() if name in results else None for name in ("valid", "test")}
+        examination = {"examination": curve} if curve else {}
+        return print_json({**paths, "best_epoch": fitted.best_epoch, **splits, **examination})
     if results:
         print_results(list(results.items()))
     if curve:

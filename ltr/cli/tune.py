@@ -28,25 +28,20 @@ def tune(
     settings = training_config(config, overrides, {"data.train": data, "data.valid": valid})
     settings.with_data(test=[]).data.check_files()
     if not (searched := read_space(space, settings) if space else built_in_space(settings)):
-        raise InputError(
-            "There is nothing to search. Leave settings out of the config, or list some in --space."
-        )
+        raise InputError("There is nothing to search. Leave settings out of the config, or use --space.")
     with needing("tune"):
         from ltr.experiments import tune as search
 
     budget = trials or (None if minutes else 30), minutes and 60 * minutes
     result = search.tune(settings, searched, *budget, work_folder("tune", out, resume))
     if json:
-        print_json(asdict(result) | {"config_file": str(result.config_file)})
-        return
+        return print_json(asdict(result) | {"config_file": str(result.config_file)})
     if result.settings:
-        print_table(
-            ["setting", "best"], [[key, str(value)] for key, value in result.settings.items()], left=2
-        )
+        rows = [[key, str(value)] for key, value in result.settings.items()]
+        print_table(["setting", "best"], rows, left=2)
         print()
     untuned = "" if result.untuned is None else f", from {result.untuned:.4f} untuned"
-    print_text(
-        f"Best of {result.trials} trials ({result.pruned} pruned): validation {result.metric} "
-        f"{result.best:.4f}{untuned}. The best of many flatters itself, so confirm it on other queries."
-    )
+    best = f"validation {result.metric} {result.best:.4f}{untuned}"
+    caveat = "The best of many is an optimistic estimate, so confirm it on other queries."
+    print_text(f"Best of {result.trials} trials ({result.pruned} pruned): {best}. {caveat}")
     print(f"Next: ltr train --config {result.config_file}")

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 MAX_VOCABULARY = 100_000
 _MAX_UNDECLARED_VALUES = 10_000
 _MIN_ROWS = 5
+_ONNX_ML = "ai.onnx.ml"
 _AMOUNT = re.compile(r"[$€£¥]\s?-?[\d.,]+|-?[\d.,]+(\s?[$€£¥%]|\s[^\W\d]{1,4})")
 # Words that tools write in any letter case, and the one category that each stands for.
 _KEYWORDS = dict.fromkeys(MISSING_WORDS, "") | {"true": "true", "false": "false"}
@@ -61,10 +62,8 @@ class Categorical(Kind):
             return None
         first = column.values[:100].tolist()
         if len(amounts := list(filter(_AMOUNT.fullmatch, first))) > 0.9 * len(first):
-            raise InputError(
-                f"{table.origin}: column {name!r} holds numbers with units, such as {amounts[0]!r}. "
-                "Remove the units, or name the column in data.ignore."
-            )
+            cause = f"column {name!r} holds numbers with units, such as {amounts[0]!r}"
+            raise InputError(f"{table.origin}: {cause}. Remove the units, or name the column in data.ignore.")
         return f"{values:,} different texts"
 
     @staticmethod
@@ -94,10 +93,8 @@ class Categorical(Kind):
         nodes = [make_node("Split", [self.onnx_input], texts, axis=1, num_outputs=len(texts))]
         for text, token, index in zip(texts, tokens, self.indices, strict=True):
             table = {"": 0} | {form: index[value] for value in index for form in _spellings(value)} | index
-            keys: Any = {"keys_strings": list(table), "values_int64s": list(table.values())}
-            nodes.append(
-                make_node("LabelEncoder", [text], [token], domain="ai.onnx.ml", default_int64=0, **keys)
-            )
+            lookup: Any = {"keys_strings": list(table), "values_int64s": list(table.values())}
+            nodes += [make_node("LabelEncoder", [text], [token], domain=_ONNX_ML, default_int64=0, **lookup)]
         return [*nodes, make_node("Concat", tokens, [output], axis=1)]
 
     def example(self, dense: np.ndarray, random: np.random.Generator) -> Block:

@@ -23,9 +23,7 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAYS = (r"\d{4}[-/.]\d\d?[-/.]\d\d?", rf"(\d\d?[-/. ](\d\d?|{_MONTH})|{_MONTH} \d\d?,?)[-/. ](\d\d|\d{{4}})")
 _DATE = rf"(?i)^({'|'.join(_DAYS)})($|[T ])|^\d\d?:\d\d"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}(\%s\d{3})+$"
-_FREE_TEXT_NAME = re.compile(
-    r"(?i)((^|[\W_])(title|text|description|body|snippet|url)|^query|^search.?term)$"
-)
+_FREE_TEXT_NAME = r"(?i)((^|[\W_])(title|text|description|body|snippet|url)|^query|^search.?term)$"
 _FREE_TEXT_LENGTH = 40
 
 
@@ -56,7 +54,7 @@ class Cells:
         if matches(filled, _LIKE_NUMBER).mean() > 0.5:
             return "numbers"
         is_long = pc.mean(pc.utf8_length(text)).as_py() > _FREE_TEXT_LENGTH
-        return "free text" if is_long or _FREE_TEXT_NAME.search(self.name.strip()) else "text"
+        return "free text" if is_long or re.search(_FREE_TEXT_NAME, self.name.strip()) else "text"
 
     @cached_property
     def text(self) -> pa.Array:
@@ -117,9 +115,8 @@ class Cells:
             if Cells(self.name, column[:100]).type in ("numbers", "empty"):
                 return self.numbers()
             zoned = matches(self.text, r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?| UTC)$").any()
-            text = pc.if_else(
-                matches(self.text, _MISSING), None, pc.replace_substring(self.text, " UTC", "Z")
-            )
+            iso = pc.replace_substring(self.text, " UTC", "Z")
+            text = pc.if_else(matches(self.text, _MISSING), None, iso)
             try:
                 column = text.cast(pa.timestamp("ns", "UTC" if zoned else None))
             except pa.ArrowInvalid:

@@ -74,5 +74,4 @@ class Kind:
 
 
 def kind_named(name: str) -> type[Kind]:
-    kind: type[Kind] = load(KINDS, name, "column kind")
-    return kind
+    return load(KINDS, name, "column kind")

@@ -19,10 +19,8 @@ class Section(BaseModel):
     def _known_keys_only(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
             if not cls._takes(key):
-                hint = suggestion(str(key), cls.model_fields)
-                raise PydanticCustomError(
-                    "unknown_key", "no such setting. {hint}", {"key": key, "hint": hint}
-                )
+                context = {"key": key, "hint": suggestion(str(key), cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "no such setting. {hint}", context)
         return {} if values is None else values
 
     @classmethod
@@ -43,6 +41,5 @@ AnySection = TypeVar("AnySection", bound=Section)
 
 def with_auto_as(section: AnySection, values: dict[str, Any]) -> AnySection:
     """A copy that takes these values for the keys that are `auto`."""
-    return section.model_copy(
-        update={key: values[key] for key, own in section if own == "auto" and key in values}
-    )
+    resolved = {key: values[key] for key, value in section if value == "auto" and key in values}
+    return section.model_copy(update=resolved)

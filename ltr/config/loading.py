@@ -13,6 +13,7 @@ from ltr.errors import InputError
 from ltr.files import read_text
 
 Settings = dict[str, Any]
+Overrides = Sequence[str]  # Each is `KEY=VALUE`.
 
 
 class _Mapping(dict[Any, Any]):
@@ -52,11 +53,9 @@ def parse_yaml(text: str, name: str) -> Any:
         loader.name = name
         return loader.get_single_data()
     except yaml.YAMLError as error:
-        mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", "it is not text")
-        raise InputError(
-            f"{name}:{mark.line + 1 if mark else 1}: not valid YAML: {cause}. "
-            "Check the brackets and quotes, and indent with spaces."
-        ) from None
+        line = mark.line + 1 if (mark := getattr(error, "problem_mark", None)) else 1
+        cause = f"not valid YAML: {getattr(error, 'problem', 'it is not text')}"
+        raise InputError(f"{name}:{line}: {cause}. Check brackets and quotes; indent with spaces.") from None
 
 
 def read_settings(path: Path) -> Settings:
@@ -66,9 +65,7 @@ def read_settings(path: Path) -> Settings:
     return settings
 
 
-def load_config(
-    path: Path | None = None, overrides: Sequence[str] = (), base: Settings | None = None
-) -> Config:
+def load_config(path: Path | None = None, overrides: Overrides = (), base: Settings | None = None) -> Config:
     """The file, or else `base`, under `KEY=VALUE` overrides. The file's paths start at its folder."""
     settings = read_settings(path) if path else base or {}
     overridden = set()

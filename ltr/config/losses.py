@@ -4,15 +4,8 @@ import pkgutil
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-    SerializeAsAny,
-    model_validator,
-)
+import pydantic
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, SerializeAsAny
 from pydantic_core import PydanticCustomError
 
 from ltr.config.base import Auto, OneOrMore, Section
@@ -59,7 +52,7 @@ class Loss(Section):
     follows_gain: ClassVar[Any] = False  # Whether labels act as gains `2^y - 1`, which propensities divide.
     max_docs: ClassVar[int] = 4096  # What `sampling.max_docs: auto` stands for.
 
-    @model_validator(mode="after")
+    @pydantic.model_validator(mode="after")
     def _is_flat(self) -> Self:
         if any(term.plus or term.supcon for term in self.plus):
             raise ValueError("only the first loss of a mix takes `plus` and `supcon`. Move them there.")
@@ -75,10 +68,8 @@ class Loss(Section):
 
     def __call__(self, scores: Any, lists: Any) -> Any:
         """The losses `[members, lists]` of the scores `[members, lists, docs]` of some `Padded` lists."""
-        inputs = {name: getattr(lists, name) for name in self.inputs}
-        return type(self).function(
-            scores, lists.labels, lists.mask, **inputs, **self.options, reduction="none"
-        )
+        options = self.options | {name: getattr(lists, name) for name in self.inputs}
+        return type(self).function(scores, lists.labels, lists.mask, **options, reduction="none")
 
     def best_constant(self, labels: Any) -> float | None:
         """The one score that fits all these labels best, if the loss cares about the scores' level."""

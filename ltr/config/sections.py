@@ -3,17 +3,8 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+import pydantic
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from ltr.config.base import Auto, File, OneOrMore, Paths, Section
 from ltr.config.losses import AutoLoss, LossConfig
@@ -25,6 +16,7 @@ from ltr.registry import BACKBONES, KINDS
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[int, Field(gt=0, le=16_384)]
 Names = Annotated[list[str], OneOrMore]
+MetricName = Annotated[str, AfterValidator(lambda name: Metric.parse(name).name)]
 # Settings that name a column which is never needed for scoring.
 CLICK_ROLES = ("position", "propensity")
 TRAINING_ROLES = ("weight", *CLICK_ROLES, "split_group", "split_time")
@@ -37,7 +29,7 @@ def _numbered(words: object) -> object:
 class DataConfig(Section):
     """Paths are relative to the config file. Each kind of column is also a key, which declares columns."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = pydantic.ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Names] = Field(init=False)
 
     train: Paths = []
@@ -80,21 +72,19 @@ class DataConfig(Section):
     """Columns to leave out."""
     allow_leaks: Names = []
     """Features to train on although they give the label away."""
-    grades: Annotated[dict[str, float], BeforeValidator(_numbered)] = {}
+    grades: Annotated[dict[str, float], pydantic.BeforeValidator(_numbered)] = {}
     """The number for each word label, or the words from worst to best."""
     lower_is_better: bool = False
     """Labels are ranks or costs. Each becomes its list's largest minus itself."""
     decimal: Literal["auto", "point", "comma"] = "auto"
     """The decimal mark, for a table where `1,234` could be read either way."""
 
-    @model_validator(mode="after")
+    @pydantic.model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.split_group and self.split_time:
             raise ValueError("split_group and split_time are both set. Keep one.")
         if self.preferences and (self.label_file or self.position or self.propensity):
-            raise ValueError(
-                "preferences replace labels, so they take no label_file, position or propensity."
-            )
+            raise ValueError("preferences replace labels, so take no label_file, position or propensity.")
         return self
 
     @classmethod
@@ -128,7 +118,7 @@ class AttentionConfig(Section):
     width: Width = 32
     """The size of a document's vector, a multiple of `heads`."""
 
-    @model_validator(mode="after")
+    @pydantic.model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
         if self.width % self.heads:
             raise ValueError("width must be a multiple of heads.")
@@ -221,29 +211,24 @@ class Config(Section):
     loss: LossConfig = Field(default_factory=AutoLoss)
     sampling: SamplingConfig = Field(default_factory=SamplingConfig)
     train: TrainConfig = Field(default_factory=TrainConfig)
-    metrics: Annotated[
-        list[Annotated[str, AfterValidator(lambda name: Metric.parse(name).name)]],
-        Field(min_length=1),
-        OneOrMore,
-    ] = Field(
+    metrics: Annotated[list[MetricName], Field(min_length=1), OneOrMore] = Field(
         default_factory=lambda sections: list(sections.get("data", DataConfig()).feedback.default_metrics)
     )
     """Reported each epoch. The first picks the best epoch."""
     convention: Annotated[str, AfterValidator(lambda name: Convention.named(name).name)] = "default"
     """How the metrics treat gains, ties and queries with nothing relevant."""
 
-    @model_validator(mode="after")
+    @pydantic.model_validator(mode="after")
     def _has_a_layer(self) -> Self:
         if (self.loss.supcon or self.model.type == "attention") and not self.model.hidden:
             raise ValueError("SupCon and attention act on the last hidden layer. Give model.hidden one.")
         return self
 
-    @model_validator(mode="after")
+    @pydantic.model_validator(mode="after")
     def _suits_the_feedback(self) -> Self:
         data, loss = self.data, self.loss
-        if any(data.feedback.name not in term.supports for term in loss.terms) or (
-            data.preferences and loss.supcon
-        ):
+        is_supported = all(data.feedback.name in term.supports for term in loss.terms)
+        if not is_supported or (data.preferences and loss.supcon):
             raise ValueError(f"this loss cannot learn from {data.feedback.name}. Use listmle or ranknet.")
         if not data.preferences and "pair_accuracy" in self.metrics:
             raise ValueError("pair_accuracy is measured on preferences. Name them in data.preferences.")

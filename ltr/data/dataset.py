@@ -74,10 +74,8 @@ class Dataset:
     def per_list(self, column: np.ndarray, name: str) -> np.ndarray:
         """Each list's one value in a column of the table."""
         if not (constant := self.is_constant(column)).all():
-            raise InputError(
-                f"{self}: column {name!r} varies within query {some(self.queries[~constant][:1])}. "
-                "It must have one value for each list."
-            )
+            cause = f"column {name!r} varies within query {some(self.queries[~constant][:1])}"
+            raise InputError(f"{self}: {cause}. It must have one value for each list.")
         return column[self.first_rows]
 
     def has_lists_of(self, other: "Dataset") -> bool:

@@ -26,24 +26,19 @@ class Leak:
 
 def check_leaks(data: Dataset, allowed: Sequence[str]) -> None:
     leaks = [leak for leak in find_leaks(data) if name_key(leak.feature) not in map(name_key, allowed)]
-    for leak in leaks:
-        if not leak.sure:
-            log.warning(
-                f"Feature {leak.feature!r} {leak.cause}. If it is known only after the label, ignore it."
-            )
-    if sure := [leak for leak in leaks if leak.sure]:
-        raise InputError(
-            f"{data}: {'; '.join(f'feature {leak.feature!r} {leak.cause}' for leak in sure)}. "
-            "That gives the label away. Name it in data.ignore, or in data.allow_leaks if it is known "
-            "when ranking."
-        )
+    for leak in (leak for leak in leaks if not leak.sure):
+        log.warning(f"Feature {leak.feature!r} {leak.cause}. If it is known only after the label, ignore it.")
+    if causes := [f"feature {leak.feature!r} {leak.cause}" for leak in leaks if leak.sure]:
+        remedy = "Name it in data.ignore, or in data.allow_leaks if it is known when ranking."
+        raise InputError(f"{data}: {'; '.join(causes)}. That gives the label away. {remedy}")
 
 
 def find_leaks(data: Dataset) -> Iterator[Leak]:
     """Screen every feature on a few rows, and read the whole column only for the suspects."""
     labels = data.labels
     relevant = labels > max(labels.min(), 0)
-    few = np.concatenate([_spread(np.flatnonzero(side)) for side in (relevant, ~relevant)])
+    sides = np.flatnonzero(relevant), np.flatnonzero(~relevant)
+    few = np.concatenate([side[:: len(side) // _SCREENED_ROWS + 1] for side in sides])
     grades, rows = np.unique(labels[few], return_inverse=True)[1], data.rows[few]
     for name, column, dictionary in data.table.columns():
         if dictionary is not None:
@@ -64,22 +59,14 @@ def find_leaks(data: Dataset) -> Iterator[Leak]:
             yield Leak(name, "is other than 0 only on relevant rows", sure=False)
 
 
-def _spread(rows: np.ndarray) -> np.ndarray:
-    return rows[:: len(rows) // _SCREENED_ROWS + 1]
-
-
 def _is_one_to_one(values: np.ndarray, grades: np.ndarray) -> bool:
     of_grade = np.empty(grades.max() + 1, values.dtype)
     of_grade[grades] = values
-    return bool(
-        (of_grade[grades] == values).all()
-        and np.isfinite(of_grade).all()
-        and len(np.unique(of_grade)) == len(of_grade)
-    )
+    is_function_of_grade = (of_grade[grades] == values).all() and np.isfinite(of_grade).all()
+    return bool(is_function_of_grade) and len(np.unique(of_grade)) == len(of_grade)
 
 
 def _only_on(marked: np.ndarray, relevant: np.ndarray) -> bool:
     count = int(marked.sum())
-    if count < _ENOUGH_ROWS or not relevant[marked].all():
-        return False
-    return count * math.log(relevant.mean()) < math.log(_SIGNIFICANCE)
+    is_suspect = count >= _ENOUGH_ROWS and bool(relevant[marked].all())
+    return is_suspect and count * math.log(relevant.mean()) < math.log(_SIGNIFICANCE)

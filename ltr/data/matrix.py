@@ -41,17 +41,16 @@ def zeros(rows: int, columns: int, dtype: DTypeLike = np.float32) -> np.ndarray:
     size = rows * columns * np.dtype(dtype).itemsize
     if fits_in_memory(size):
         return np.zeros((rows, columns), dtype)
-    log.info(f"Keeping {size / 1e9:.1f} GB of features in a temporary file under {tempfile.gettempdir()}")
+    amount, folder = f"{size / 1e9:.1f} GB of features", tempfile.gettempdir()
+    log.info(f"Keeping {amount} in a temporary file under {folder}")
     try:
         with tempfile.TemporaryFile() as file:
             if sys.platform == "linux":  # A disk that filled under the map would kill the process.
                 os.posix_fallocate(file.fileno(), 0, size)
             return np.memmap(file, dtype, "w+", shape=(rows, columns)).view(np.ndarray)
     except OSError as error:
-        raise RunError(
-            f"cannot keep {size / 1e9:.1f} GB of features under {tempfile.gettempdir()}: {error.strerror}. "
-            "Point TMPDIR at a disk with room."
-        ) from None
+        cause = f"cannot keep {amount} under {folder}: {error.strerror}"
+        raise RunError(f"{cause}. Point TMPDIR at a disk with room.") from None
 
 
 class GrowingMatrix:

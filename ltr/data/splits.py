@@ -53,19 +53,15 @@ def make_splits(train: Dataset, valid: Dataset | None, test: Dataset | None, con
     splits = hold_out(train, test, config) if valid is None else Splits(train, valid, test)
     for (name, data), (other_name, other) in combinations(splits.named().items(), 2):
         if shared := shared_queries(data, other):
-            log.warning(
-                f"{len(shared):,} query ids are in both {name} and {other_name} ({some(shared)}). "
-                f"If they are the same queries, this leak flatters the {other_name} result."
-            )
+            overlap = f"{len(shared):,} query ids are in both {name} and {other_name} ({some(shared)})"
+            log.warning(f"{overlap}. If they are the same queries, the {other_name} result is optimistic.")
     return splits
 
 
 def _check_distinct_labels(data: Dataset) -> None:
     if not data.has_distinct_labels.any():
-        raise InputError(
-            f"{data}: no list has two different labels, so there is no order to learn. "
-            "Check the labels, and that the rows of one query share its id."
-        )
+        remedy = "Check the labels, and that the rows of one query share its id."
+        raise InputError(f"{data}: no list has two different labels, so there is no order to learn. {remedy}")
 
 
 def check_trainable(data: Dataset, config: DataConfig) -> None:
@@ -87,10 +83,9 @@ def hold_out(data: Dataset, test: Dataset | None, config: DataConfig) -> Splits:
     cuts = np.flatnonzero((before > 0) & (before < sizes.sum()))
     if not len(cuts):
         unit = "group" if config.split_group else "time" if config.split_time else "list"
-        raise InputError(
-            f"{data}: only one {unit} has two different labels, so none can be held out. "
-            "Pass --valid FILE, or --set data.valid_fraction=0 to train without validation."
-        )
+        remedy = "Pass --valid FILE, or --set data.valid_fraction=0 to train without validation."
+        cause = f"only one {unit} has two different labels, so none can be held out"
+        raise InputError(f"{data}: {cause}. {remedy}")
     held = groups < cuts[np.abs(before[cuts] - config.valid_fraction * sizes.sum()).argmin()]
     return Splits(data.select(~held), data.select(held), test, lambda: data)
 

@@ -52,23 +52,17 @@ def coded_queries(queries: Any, rows: int) -> Coded:
 def checked_labels(labels: Any, rows: int, grades: dict[str, float]) -> np.ndarray:
     values = one_per_row(np.asarray(labels), rows, "y")
     try:
-        numbers = np.asarray(
-            [grades.get(str(value), value) for value in values] if grades else values, np.float32
-        )
+        numbers = np.asarray([grades.get(str(y), y) for y in values] if grades else values, np.float32)
     except (TypeError, ValueError) as error:
         raise InputError(f"y is not all numbers ({error}). Give words their values in data.grades.") from None
-    if not np.isfinite(numbers).all():
-        raise InputError(
-            f"y is not finite in row {np.argmin(np.isfinite(numbers)) + 1}. Fix it, or drop the row."
-        )
+    if not (finite := np.isfinite(numbers)).all():
+        raise InputError(f"y is not finite in row {finite.argmin() + 1}. Fix it, or drop the row.")
     return numbers
 
 
 def one_per_row(values: np.ndarray, rows: int, name: str) -> np.ndarray:
     if values.shape not in ((rows,), (rows, 1)) or not rows:
-        raise InputError(
-            f"{name} has shape {values.shape}, but there are {rows:,} rows. Give one value a row."
-        )
+        raise InputError(f"{name} has shape {values.shape}, but there are {rows:,} rows. Give one per row.")
     return values.reshape(rows)
 
 
@@ -96,19 +90,13 @@ def _from_frame(frame: Any, labels: Any, queries: Any, config: DataConfig, reque
     from ltr.io.tables.reader import read_tables
 
     try:
-        arrow = (
-            pa.Table.from_pandas(frame, preserve_index=False) if hasattr(frame, "iloc") else pa.table(frame)
-        )
+        is_pandas = hasattr(frame, "iloc")
+        arrow = pa.Table.from_pandas(frame, preserve_index=False) if is_pandas else pa.table(frame)
     except (pa.ArrowException, ValueError) as error:
-        raise InputError(
-            f"X cannot be read as a table ({error}). Give each column one name and type."
-        ) from None
+        raise InputError(f"X cannot be read as a table ({error}). Give columns one name and type.") from None
     coded = None if isinstance(queries, str) else coded_queries(queries, len(arrow))
     arrow = arrow.append_column(_QUERY, pa.array(coded.codes)) if coded else arrow
-    roles = {
-        "query": _QUERY if coded else queries,
-        "label": labels if isinstance(labels, str) else config.label,
-    }
-    request = replace(request, labels=isinstance(labels, str))
-    table = read_tables([InMemory(_NAME, arrow)], config.model_copy(update=roles), request)
+    label = labels if isinstance(labels, str) else config.label
+    config = config.model_copy(update={"query": _QUERY if coded else queries, "label": label})
+    table = read_tables([InMemory(_NAME, arrow)], config, replace(request, labels=isinstance(labels, str)))
     return replace(table, queries=coded or table.queries)

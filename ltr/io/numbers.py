@@ -9,10 +9,10 @@ import numpy as np
 from ltr.errors import InputError
 from ltr.files import read_text
 
+Predicate = Callable[[np.ndarray], np.ndarray]  # From values to a mask of the valid ones.
 
-def read_numbers(
-    path: Path, what: str, allowed: Callable[[np.ndarray], np.ndarray], rows: int | None = None
-) -> np.ndarray:
+
+def read_numbers(path: Path, what: str, allowed: Predicate, rows: int | None = None) -> np.ndarray:
     """Read the numbers, skipping blank lines. `what` names an allowed one in messages."""
     lines = read_text(path).splitlines()
     numbers = np.fromiter(map(number_or_nan, filter(str.strip, lines)), np.float64)
@@ -22,10 +22,8 @@ def read_numbers(
         number, line = next(islice(filled, int(wrong.argmax()), None))
         raise InputError(f"{path}:{number}: {line.strip()[:60]!r} is not {what}. Give one number a line.")
     if rows is not None and len(numbers) != rows:
-        raise InputError(
-            f"{path}: it has {len(numbers):,} numbers, but the data has {rows:,} rows. "
-            "Give one a row, in the data's order."
-        )
+        cause = f"it has {len(numbers):,} numbers, but the data has {rows:,} rows"
+        raise InputError(f"{path}: {cause}. Give one a row, in the data's order.")
     return numbers
 
 

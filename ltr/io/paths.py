@@ -9,14 +9,9 @@ from ltr.errors import InputError
 from ltr.files import extension, reading
 
 TABLE_FORMATS = {
-    ".csv": "delimited",
-    ".tsv": "delimited",
-    ".tab": "delimited",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
+    **dict.fromkeys([".csv", ".tsv", ".tab"], "delimited"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
 }
 _SKIPPED = re.compile(r"(^|/)([._]|(readme|license)[^/]*$)", re.IGNORECASE)
 _LETOR_EXTENSIONS = (".txt", ".letor", ".svm", ".libsvm", ".svmlight", ".dat", "")
@@ -58,10 +53,8 @@ def _shards(folder: Path) -> list[Path]:
     shards = shards or [path for path in visible if extension(path) in _LETOR_EXTENSIONS]
     if not shards:
         raise InputError(f"{folder}: the folder holds no data files. Name the files themselves.")
-    names = " ".join(str(path.relative_to(folder)).lower() for path in shards)
-    if "train" in names and re.search(r"(?<![a-z])(test|val|dev)", names):
-        raise InputError(
-            f"{folder}: the folder holds both training and held-out files, which would be read as one. "
-            "Name each file with --data, --valid or --test."
-        )
+    listing = " ".join(str(path.relative_to(folder)).lower() for path in shards)
+    if "train" in listing and re.search(r"(?<![a-z])(test|val|dev)", listing):
+        cause = "the folder holds both training and held-out files, which would be read as one"
+        raise InputError(f"{folder}: {cause}. Name each file with --data, --valid or --test.")
     return sorted(shards, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))

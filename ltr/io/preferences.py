@@ -29,10 +29,8 @@ def read_preferences(path: Path, table: Table, query: str | None) -> Preferences
 
     queries = pairs.queries.lookup(table.queries.index, -1)[pairs.queries.codes]
     if not (used := (queries >= 0) & (counts > 0)).any():
-        raise InputError(
-            f"{path}: none of its queries is in {table.origin}. Use the same ids in both, "
-            "or name another table in data.preferences."
-        )
+        remedy = "Use the same ids in both, or name another table in data.preferences."
+        raise InputError(f"{path}: none of its queries is in {table.origin}. {remedy}")
     docs = Coded.of(table.doc_ids(np.arange(len(table))).tolist())
     keys = table.queries.codes.astype(np.int64) * len(docs.values) + docs.codes
     order, sides, where = np.argsort(keys), [], f"of its query in {table.origin}"
@@ -47,10 +45,9 @@ def read_preferences(path: Path, table: Table, query: str | None) -> Preferences
 
     log.info(f"{path}: {used.sum():,} of its {len(used):,} judgments are of queries in {table.origin}")
     distinct, repeats = np.unique(sides[0][used] * len(table) + sides[1][used], return_inverse=True)
-    (winners, losers), counts = np.divmod(distinct, len(table)), np.bincount(repeats, counts[used])
-    return Preferences(
-        table.feedback.labels, winners=winners, losers=losers, counts=counts.astype(np.float32)
-    )
+    winners, losers = np.divmod(distinct, len(table))
+    totals = np.bincount(repeats, counts[used]).astype(np.float32)
+    return Preferences(table.feedback.labels, winners=winners, losers=losers, counts=totals)
 
 
 def _refuse(file: TableFile, wrong: np.ndarray, cause: str) -> None:

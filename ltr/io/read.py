@@ -27,10 +27,9 @@ def read_splits(config: Config, schema: Schema | None = None) -> Splits:
     files = config.data
     train = read_training_data(files.train, config, schema)
     schema = train.table.schema
-    valid, test = (
-        read_held_out(paths, config.with_data(label_file=None), Request(schema)) if paths else None
-        for paths in (files.valid, files.test)
-    )
+    held_out = config.with_data(label_file=None)
+    valid = read_held_out(files.valid, held_out, Request(schema)) if files.valid else None
+    test = read_held_out(files.test, held_out, Request(schema)) if files.test else None
     splits = make_splits(train, valid, test, files)
     if valid is None:
         return splits
@@ -76,11 +75,8 @@ def _read_table(files: list[Path], config: DataConfig, request: Request) -> Tabl
     settings = list(TRAINING_ROLES) if request.training else []
     if not (request.schema and request.schema.columns) and not config.preferences:
         settings += ["query", "label", "doc", "features", *config.declared.values(), "grades"]
-    if asked := [
-        *(f"data.{key}" for key in settings if getattr(config, key)),
-        *request.numbers,
-        *request.texts,
-    ]:
+    in_config = [f"data.{key}" for key in settings if getattr(config, key)]
+    if asked := [*in_config, *request.numbers, *request.texts]:
         raise InputError(f"{letor[0]}: {asked[0]!r} needs a table's named columns, and this is LETOR text.")
     from ltr.io.letor.reader import read_letor
 
@@ -98,10 +94,9 @@ def as_dataset(table: Table, config: DataConfig) -> Dataset:
         ids = some(data.queries[shared])
         log.warning(f"{shared.sum():,} query ids appear in more than one file ({ids}). Each is one list.")
     if table.weights is not None and not (constant := data.is_constant(table.weights)).all():
-        raise InputError(
-            f"{data}: the weight varies within query {some(data.queries[~constant][:1])}. Give each "
-            "list one weight, or if the column is something else, name it in data.ignore or data.features."
-        )
+        query = some(data.queries[~constant][:1])
+        remedy = "Give each list one weight, or name the column in data.ignore or data.features."
+        raise InputError(f"{data}: the weight varies within query {query}. {remedy}")
     if (labels := table.feedback.labels) is None:
         return data
     if config.lower_is_better:

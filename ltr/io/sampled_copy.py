@@ -16,26 +16,21 @@ from ltr.io.read import read_dataset
 from ltr.io.request import Request
 from ltr.io.write import check_format
 
+Limits = tuple[int | None, int | None]  # `negatives_per_positive` and `max_docs`.
+
 
 def sample_files(
-    paths: Sequence[Path],
-    config: DataConfig,
-    out: Path,
-    limits: tuple[int | None, int | None],
-    seed: int,
-    overwrite: bool,
+    paths: Sequence[Path], config: DataConfig, out: Path, limits: Limits, seed: int, overwrite: bool
 ) -> dict[str, dict[str, int]]:
-    """`limits` are those of `Sampler`. Returns how many lists and rows were kept and dropped."""
+    """Write a sample of `paths` to `out`. Returns how many lists and rows were kept and dropped."""
     for target in (out, *sidecars_of(out)):
         check_output(target, paths, overwrite)
     for path in paths:
         if path.is_fifo():
             raise InputError(f"{path}: sampling reads its input twice, so it cannot take a pipe. Save it.")
     if config.lower_is_better or config.label_file or config.preferences:
-        raise InputError(
-            "A sample must carry its own labels, higher being better. "
-            "For other labels, sample while training, with the `sampling` settings."
-        )
+        remedy = "For other labels, sample while training, with the `sampling` settings."
+        raise InputError(f"A sample must carry its own labels, higher being better. {remedy}")
     data = read_dataset(paths, config, Request(Schema()))
     keep = Sampler(data.labels, data.offsets, *limits).draw(np.random.default_rng(seed))
     if data.table.keep is not None:
@@ -54,10 +49,6 @@ def sample_files(
         write_letor_sample(out, data, data.in_input_order(keep))
 
     kept, relevant = keep > 0, data.labels > 0
-    outcomes = {
-        "lists": np.logical_or.reduceat(kept, data.offsets[:-1]),
-        "rows": kept,
-        "relevant": kept[relevant],
-        "other": kept[~relevant],
-    }
+    lists = np.logical_or.reduceat(kept, data.offsets[:-1])
+    outcomes = {"lists": lists, "rows": kept, "relevant": kept[relevant], "other": kept[~relevant]}
     return {name: {"kept": int(each.sum()), "dropped": int((~each).sum())} for name, each in outcomes.items()}

@@ -32,10 +32,8 @@ def read_qrels(path: Path, data: Dataset) -> Judgments:
     queries = data.queries.tolist()
     labels = np.array([judged.get(query, {}).get(doc, np.nan) for query, doc in id_pairs(data)], np.float32)
     if np.isnan(labels).all():
-        raise InputError(
-            f"{path}: no judgment matches a row of {data}, whose first query and document "
-            f"are {some(next(id_pairs(data)))}. Use the same ids in both."
-        )
+        cause = f"no judgment matches a row of {data}, whose first query and document are"
+        raise InputError(f"{path}: {cause} {some(next(id_pairs(data)))}. Use the same ids in both.")
     if absent := sorted(judged.keys() - set(queries)):
         log.warning(f"{path}: {len(absent):,} judged queries are not in the data, and do not count.")
     pools = [judged.get(query, {}).values() for query in queries]
@@ -62,10 +60,8 @@ def id_pairs(data: Dataset) -> Iterator[tuple[str, str]]:
         seen = set()
         for doc in data.table.doc_ids(data.rows[start:end]).tolist():
             if doc in seen:
-                raise InputError(
-                    f"{data}: query {query!r} lists document {doc!r} twice. "
-                    "TREC files need distinct document ids."
-                )
+                cause = f"query {query!r} lists document {doc!r} twice"
+                raise InputError(f"{data}: {cause}. TREC files need distinct document ids.")
             seen.add(doc)
             yield query, doc
 

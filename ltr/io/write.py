@@ -33,7 +33,7 @@ def write_scores(path: Path, data: Dataset, scores: np.ndarray, ranks: np.ndarra
         _check_trec_ids(data)
     with writing(path) as file:
         if form == ".parquet":
-            return _write_parquet(file, table, blocks, scores, ranks)
+            return _write_parquet(file, ([*_ids(table, rows), scores[rows], ranks[rows]] for rows in blocks))
         if form in (".csv", ".tsv"):
             file.write(csv_bytes([["query", "doc", "score", "rank"]], separator_of(path)))
         for rows in blocks:
@@ -53,26 +53,22 @@ def _ids(table: Table, rows: np.ndarray) -> tuple[list[str], list[str]]:
     return table.queries.values[table.queries.codes[rows]].tolist(), table.doc_ids(rows).tolist()
 
 
-def _write_parquet(
-    file: io.BufferedIOBase, table: Table, blocks: list[np.ndarray], scores: np.ndarray, ranks: np.ndarray
-) -> None:
+def _write_parquet(file: io.BufferedIOBase, row_groups: Iterable[list[object]]) -> None:
     import pyarrow as pa
     import pyarrow.parquet
 
     schema = pa.schema({"query": pa.string(), "doc": pa.string(), "score": pa.float32(), "rank": pa.int64()})
     with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-        for rows in blocks:
-            writer.write_table(pa.table([*_ids(table, rows), scores[rows], ranks[rows]], schema=schema))
+        for columns in row_groups:
+            writer.write_table(pa.table(columns, schema=schema))
 
 
 def _check_trec_ids(data: Dataset) -> None:
     space = re.compile(r"\s")
     for query, doc in id_pairs(data):
         if space.search(query + doc):
-            raise InputError(
-                f"{data}: query {query!r} or its document {doc!r} has a space in its id, "
-                "which a TREC run cannot hold. Write a .csv instead."
-            )
+            cause = f"query {query!r} or its document {doc!r} has a space in its id"
+            raise InputError(f"{data}: {cause}, which a TREC run cannot hold. Write a .csv instead.")
 
 
 def write_table(path: Path, key: str, names: Sequence[str], columns: Mapping[str, np.ndarray]) -> None:

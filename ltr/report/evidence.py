@@ -1,6 +1,7 @@
 """Gathers the report's lower sections: training curves, and the model's results on validation queries."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,12 +30,8 @@ def training(runs: Sequence[Run]) -> Iterator[Figure]:
     ):
         if any(len(run.curve(key)) for run in runs):
             yield title, note, plots.learning_curves(runs, key)
-    if any(
-        curves := [
-            run.model.position_bias.by_position() if run.model and run.model.position_bias else {}
-            for run in runs
-        ]
-    ):
+    biases = [run.model.position_bias if run.model else None for run in runs]
+    if any(curves := [bias.by_position() if bias else {} for bias in biases]):
         yield "Position bias", "examination probability", plots.position_bias(curves)
 
 
@@ -44,9 +41,7 @@ def validation(run: Run) -> dict[str, Any]:
     labelled = run.config.metrics_need("labels")
     figures = list(_label_figures(run, valid)) if labelled else []
     figures += _query_figures(run.metric, values[~np.isnan(values)], valid.lengths[~np.isnan(values)])
-    worst = np.argsort(np.where(valid.has_distinct_labels, values, np.nan), kind="stable")[
-        :_QUERIES_SHOWN
-    ].tolist()
+    worst = np.argsort(np.where(valid.has_distinct_labels, values, np.nan), kind="stable")[:_QUERIES_SHOWN]
     queries = [_query(run, valid, index, values[index]) for index in worst if not np.isnan(values[index])]
     return {"figures": figures, "worst_queries": queries, "labelled": labelled, "top_k": _DOCS_SHOWN}
 
@@ -70,7 +65,8 @@ def _label_figures(run: Run, valid: Dataset) -> Iterator[Figure]:
         scores = sample.centered(model.score(sample))
         yield title, note, plots.scores_by_label(scores, sample.labels, trained=model is run.model)
     cutoffs = [k for k in _CUTOFFS if k <= valid.lengths.max()]
-    estimates = [Estimate.of(values) for values in run.ndcg_at(cutoffs).per_query.values()]
+    evaluator = replace(run.model.evaluator, metrics=[f"ndcg@{k}" for k in cutoffs])
+    estimates = [Estimate.of(values) for values in evaluator(valid, run.scores["valid"]).per_query.values()]
     yield "NDCG by cutoff", "", plots.error_bars(list(map(str, cutoffs)), estimates, "k")
 
 

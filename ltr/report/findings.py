@@ -22,7 +22,8 @@ class Finding:
 
 def findings(run: Run) -> list[Finding]:
     """Run every check on the run's training log, data and held-out results."""
-    return [finding for check in _CHECKS for finding in check(run)]
+    checks = (_leak, _exploding_gradients, _collapse, _overfitting, _still_improving, _too_few_queries)
+    return [finding for check in checks for finding in check(run)]
 
 
 def _leak(run: Run) -> Iterator[Finding]:
@@ -42,9 +43,8 @@ def _exploding_gradients(run: Run) -> Iterator[Finding]:
     if run.failure and any(text in run.failure for text in ("not finite", "overflowed", "nan values")):
         evidence = "Training produced NaN or infinite values."
     elif len(norms) and (norms > 50 * np.minimum.accumulate(norms).clip(0.1)).any():
-        evidence = (
-            f"The gradient norm rose from {norms[: norms.argmax() + 1].min():.3g} to {norms.max():.3g}."
-        )
+        lowest = norms[: norms.argmax() + 1].min()
+        evidence = f"The gradient norm rose from {lowest:.3g} to {norms.max():.3g}."
     elif len(kl) and kl.max() > 50 and not scaled_by_labels:
         evidence = f"The scores diverged: top-one KL reached {kl.max():.3g}."
     else:
@@ -66,23 +66,19 @@ def _overfitting(run: Run) -> Iterator[Finding]:
         return
     final = results[-2:].mean()
     if results[best] - final > max(0.01, _margin(run) / 2) and losses[-1] < losses[best]:
-        evidence = (
-            f"After epoch {best + 1} the training loss kept falling, while validation {run.metric} "
-            f"fell from {results[best]:.4f} to {final:.4f}. The best epoch was kept."
-        )
+        drop = f"validation {run.metric} fell from {results[best]:.4f} to {final:.4f}"
+        evidence = f"After epoch {best + 1} the training loss kept falling, while {drop}."
         remedy = "Raise `model.noise` or `model.dropout`, or shrink `model.hidden`."
-        yield Finding("Overfitting", evidence, remedy)
+        yield Finding("Overfitting", f"{evidence} The best epoch was kept.", remedy)
 
 
 def _still_improving(run: Run) -> Iterator[Finding]:
     results = run.curve(run.metric)
     if len(results) < 2 or not run.finished or run.best_epoch < 0.9 * len(results):
         return
-    first_half = results[: len(results) // 2].max()
-    if results.max() - first_half > max(0.005, _margin(run) / 2):
-        evidence = (
-            f"In the second half, validation {run.metric} rose from {first_half:.4f} to {results.max():.4f}."
-        )
+    first_half, best = results[: len(results) // 2].max(), results.max()
+    if best - first_half > max(0.005, _margin(run) / 2):
+        evidence = f"In the second half, validation {run.metric} rose from {first_half:.4f} to {best:.4f}."
         yield Finding("Still improving", evidence, "Raise `train.epochs` or `train.lr`.")
 
 
@@ -101,6 +97,3 @@ def _margin(run: Run) -> float:
     if "valid" not in run.held_out:
         return 0.0
     return Estimate.of(run.results["valid"].per_query[run.metric]).margin or 0.0
-
-
-_CHECKS = (_leak, _exploding_gradients, _collapse, _overfitting, _still_improving, _too_few_queries)

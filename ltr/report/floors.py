@@ -17,9 +17,8 @@ class SingleFeature:
     result: float
 
     def scores(self, data: Dataset) -> np.ndarray:
-        return _as_scores(
-            data.table.features[data.rows, data.table.schema.names().index(self.name)], self.higher_is_better
-        )
+        column = data.table.schema.names().index(self.name)
+        return _as_scores(data.table.features[data.rows, column], self.higher_is_better)
 
 
 def lists_to_screen(data: Dataset) -> Dataset:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import asdict
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -40,20 +41,14 @@ def inspect(config: Config) -> Summary:
     summary |= _uninformative_features(data) | _floors(data, config)
 
     plain = config.with_data(preferences=None).data
-    others = {
-        name: read_dataset(paths, plain, Request(schema, labels=False))
-        for name, paths in (("valid", files.valid), ("test", files.test))
-        if paths
-    }
+    held_out = {name: paths for name, paths in (("valid", files.valid), ("test", files.test)) if paths}
+    others = {name: read_dataset(held_out[name], plain, Request(schema, labels=False)) for name in held_out}
     own_rows = _row_hashes(data) if others else np.empty(0)
-    summary["overlap"] = {
-        name: {
-            "queries": len(shared_queries(data, other)),
-            "identical_rows": int(np.isin(_row_hashes(other), own_rows).sum()),
-            "rows": len(other.rows),
-        }
-        for name, other in others.items()
-    }
+    summary["overlap"] = {}
+    for name, other in others.items():
+        queries = len(shared_queries(data, other))
+        identical = int(np.isin(_row_hashes(other), own_rows).sum())
+        summary["overlap"][name] = {"queries": queries, "identical_rows": identical, "rows": len(other.rows)}
     held = sum(each.table.features.nbytes for each in (data, *others.values()))
     needed = _PROGRAM_BYTES + held + data.table.features.nbytes / 2 + _BYTES_PER_ROW * len(data.rows)
     return summary | {"training_memory_gb": round(needed / 1e9, 2)}
@@ -64,10 +59,8 @@ def _histogram(labels: np.ndarray) -> dict[str, int]:
     if len(values) <= _MAX_BARS:
         return {f"{value:g}": int(count) for value, count in zip(values, counts, strict=True)}
     counts, edges = np.histogram(labels.astype(np.float64), 10)
-    return {
-        f"{low:.6g} to {high:.6g}": int(count)
-        for low, high, count in zip(edges, edges[1:], counts, strict=False)
-    }
+    bins = [f"{low:.6g} to {high:.6g}" for low, high in pairwise(edges)]
+    return dict(zip(bins, counts.tolist(), strict=True))
 
 
 def _blocks(data: Dataset) -> list[np.ndarray]:
@@ -102,8 +95,7 @@ def _row_hashes(data: Dataset) -> np.ndarray:
 
 
 def _bits(values: np.ndarray) -> np.ndarray:
-    bits: np.ndarray = (values + np.float32(0)).view(np.uint32).astype(np.uint64)  # -0 becomes 0.
-    return bits
+    return (values + np.float32(0)).view(np.uint32).astype(np.uint64)  # -0 becomes 0.
 
 
 def _floors(data: Dataset, config: Config) -> Summary:

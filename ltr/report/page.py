@@ -20,9 +20,8 @@ from ltr.report.run import Run
 def page(runs: Sequence[Run], importance: Importance | None) -> str:
     """Render the report. Several runs' curves overlay; the details and `importance` are the first run's."""
     first = runs[0]
-    jinja = Environment(
-        loader=PackageLoader("ltr", "report"), autoescape=True, undefined=StrictUndefined, finalize=_printable
-    )
+    loader = PackageLoader("ltr", "report")
+    jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, finalize=_printable)
     jinja.filters["fmt"] = format
     return jinja.get_template("page.html").render(
         names=[run.name for run in runs],

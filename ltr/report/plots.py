@@ -55,9 +55,8 @@ def error_bars(ticks: Sequence[str], estimates: Sequence[Estimate], xlabel: str)
     """One mean with its 95% interval at each tick."""
     axes = _axes(xlabel)
     means, margins = [each.mean for each in estimates], [each.margin or 0 for each in estimates]
-    x = range(len(ticks))
-    axes.errorbar(x, means, margins, fmt="o-", color=COLORS[0], linewidth=1.4, ms=4, elinewidth=1)
-    axes.set_xticks(x, ticks)
+    axes.errorbar(range(len(ticks)), means, margins, fmt="o-", color=COLORS[0], lw=1.4, ms=4, elinewidth=1)
+    axes.set_xticks(range(len(ticks)), ticks)
     axes.set_xlim(-0.5, len(ticks) - 0.5)
     return _svg(axes)
 
@@ -98,9 +97,8 @@ def _svg(axes: Axes) -> str:
     text = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "ltr"}):
         axes.figure.savefig(text, format="svg", transparent=True)  # type: ignore[union-attr]
-    view_box, body = re.findall(
-        r'<svg [^>]*(viewBox="[^"]*")[^>]*>.*?</metadata>(.*)', text.getvalue(), re.DOTALL
-    )[0]
+    view_box_and_body = r'<svg [^>]*(viewBox="[^"]*")[^>]*>.*?</metadata>(.*)'
+    view_box, body = re.findall(view_box_and_body, text.getvalue(), re.DOTALL)[0]
     # Group ids are removed because they would repeat across plots, and fonts so that the page's applies.
     body = re.sub(r'(?<=<g) id="[^"]*"|font-family: [^;"]*;?|<style.*?</style>', "", body)
     return f'<svg {view_box} role="img" stroke-linejoin="round">{body}'

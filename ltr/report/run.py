@@ -1,7 +1,7 @@
 """A run's folder, opened as far as its files and its data allow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -37,12 +37,10 @@ class Run:
         folder = RunFolder(path.parent if path.is_file() else path)
         if not folder.config_file.exists():
             raise InputError(f"{path}: it has no config.yaml. Name a folder that `ltr train` wrote.")
-        run = cls(
-            name,
-            load_config(folder.config_file, overrides),
-            folder.read_log() if folder.log_file.exists() else [],
-            read_text(folder.failure_file).strip() if folder.failure_file.exists() else None,
-        )
+        config = load_config(folder.config_file, overrides)
+        history = folder.read_log() if folder.log_file.exists() else []
+        failure = read_text(folder.failure_file).strip() if folder.failure_file.exists() else None
+        run = cls(name, config, history, failure)
         try:
             run._open_model_and_data(folder)
         except InputError as error:
@@ -58,9 +56,8 @@ class Run:
         if gone := [path for path in (*files.train, *files.valid, *files.test) if not path.exists()]:
             raise InputError(f"{gone[0]} has moved. Name its new place, as in --set data.train=FILE.")
         splits = read_splits(self.config, self.model.spec.schema)
-        if folder.state_file.exists() and not has_same_data(
-            load_tensors(folder.state_file, "resume")[0], splits, files
-        ):
+        state_file = folder.state_file
+        if state_file.exists() and not has_same_data(load_tensors(state_file, "resume")[0], splits, files):
             raise InputError("The data has changed since the run.")
         self.splits = splits
         if splits.valid is None:
@@ -100,11 +97,6 @@ class Run:
     def measure(self, part: str, scores: np.ndarray) -> Evaluation:
         assert self.model is not None
         return self.model.evaluator(self.held_out[part], scores)
-
-    def ndcg_at(self, cutoffs: Sequence[int]) -> Evaluation:
-        assert self.model is not None
-        evaluator = replace(self.model.evaluator, metrics=[f"ndcg@{k}" for k in cutoffs])
-        return evaluator(self.held_out["valid"], self.scores["valid"])
 
     @cached_property
     def best_feature(self) -> SingleFeature | None:

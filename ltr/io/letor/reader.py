@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,12 +31,11 @@ def read_letor(paths: Sequence[Path], schema: Schema | None, ignore: Sequence[st
     origin = Origin(paths, [len(file.labels) for file in files], files[0].run_queries is not None)
     if features.not_finite:
         log.info(f"{origin}: {features.not_finite:,} feature values are missing or infinite.")
-    labels, keep = (np.concatenate(parts) for parts in zip(*((f.labels, f.keep) for f in files), strict=True))
+    labels = np.concatenate([file.labels for file in files])
+    keep = np.concatenate([file.keep for file in files])
     docs = _docs([part for file in files for part in file.docs])
-    sampled = keep if (keep < 1).any() else None
-    return Table(
-        origin, schema, {NUMERIC: Block(matrix)}, _queries(files), Grades(labels), docs, keep=sampled
-    )
+    table = Table(origin, schema, {NUMERIC: Block(matrix)}, _queries(files), Grades(labels), docs)
+    return replace(table, keep=keep) if (keep < 1).any() else table
 
 
 def _column_of(name: str, schema: Schema, path: Path) -> int:
@@ -62,9 +61,8 @@ class _Features:
             self.indices = range(0)
         elif schema:
             if schema.first_index is None:
-                raise InputError(
-                    f"{paths[0]}: this is LETOR text, but the model takes a table's columns. Give a table."
-                )
+                cause = "this is LETOR text, but the model takes a table's columns"
+                raise InputError(f"{paths[0]}: {cause}. Give a table.")
             self.indices = range(schema.first_index, schema.first_index + len(schema.columns))
         self.total_bytes = total_bytes(paths)
         self.matrix = GrowingMatrix(self.indices.stop if schema else 0)
@@ -100,9 +98,8 @@ def _names_in_header(window: Window) -> dict[int, str]:
     for line in window.text[:end].tobytes().decode(errors="replace").splitlines():
         if re.match(r"\s*#+\s*(feature\s*|\S+\s+qid\S*\s+)?\d+\s*:\s*[^\W\d]", line, re.IGNORECASE):
             pieces = re.split(r"(?<![\w:])(\d{1,9})\s*:", line)[1:]
-            names |= {
-                int(index): name.strip(" \t,;") for index, name in zip(pieces[::2], pieces[1::2], strict=True)
-            }
+            for index, name in zip(pieces[::2], pieces[1::2], strict=True):
+                names[int(index)] = name.strip(" \t,;")
     return {index: name for index, name in names.items() if name}
 
 
@@ -139,28 +136,21 @@ def _read_file(path: Path, windows: Iterable[Window]) -> _File:
         return _File(path, np.concatenate(labels), np.concatenate(keep), lengths, queries, docs)
     sizes = sidecar(path, ".query", ".group")
     if any(queries) or sizes is None:
-        raise InputError(
-            f"{path}:{np.concatenate(run_lines)[queries.index('')]}: no `qid:ID` follows the label. "
-            f"Give every row one, or none and the list sizes in {path.name}.query."
-        )
+        line = np.concatenate(run_lines)[queries.index("")]
+        remedy = f"Give every row one, or none and the list sizes in {path.name}.query."
+        raise InputError(f"{path}:{line}: no `qid:ID` follows the label. {remedy}")
     if probabilities := sidecar(path, ".keep"):
-        keep = [_keep_probabilities(probabilities, rows)]
+        values = read_numbers(probabilities, "a probability above 0", lambda p: (p > 0) & (p <= 1), rows)
+        keep = [values.astype(np.float32)]
     return _File(path, np.concatenate(labels), np.concatenate(keep), _list_sizes(sizes, rows), None, docs)
 
 
 def _list_sizes(path: Path, rows: int) -> np.ndarray:
     sizes = read_numbers(path, "a list size", lambda sizes: (sizes >= 0) & (sizes == sizes.round()))
     if sizes.sum() != rows:
-        raise InputError(
-            f"{path}: the sizes add up to {sizes.sum():,.0f}, but the data has {rows:,} rows. "
-            "Give each list's size on a line."
-        )
+        cause = f"the sizes add up to {sizes.sum():,.0f}, but the data has {rows:,} rows"
+        raise InputError(f"{path}: {cause}. Give each list's size on a line.")
     return sizes[sizes > 0].astype(np.int64)
-
-
-def _keep_probabilities(path: Path, rows: int) -> np.ndarray:
-    keep = read_numbers(path, "a probability above 0", lambda keep: (keep > 0) & (keep <= 1), rows)
-    return keep.astype(np.float32)
 
 
 def _queries(files: Sequence[_File]) -> Coded:

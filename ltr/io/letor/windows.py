@@ -43,13 +43,11 @@ def parse_windows(path: Path, indices: range = ANY_INDEX) -> Iterator[Window]:
 
 def _parse(text: np.ndarray, indices: range, width: int) -> Window:
     check_line_length(text)
-    most = parser.most_rows(text)
+    max_rows, first, last = parser.most_rows(text), indices[0], indices[-1]
     while True:
-        features, rows = np.zeros((most, width), np.float32), np.zeros(most, parser.ROW)
+        features, rows = np.zeros((max_rows, width), np.float32), np.zeros(max_rows, parser.ROW)
         used = np.zeros(width, np.int32)
-        status, at, done, lines, index = parser.parse_rows(
-            text, indices[0], indices[-1], features, rows, used
-        )
+        status, at, done, lines, index = parser.parse_rows(text, first, last, features, rows, used)
         if status != parser.TOO_NARROW:
             break
         width = max(int(index) + 1, 2 * width)
@@ -61,15 +59,9 @@ def _parse(text: np.ndarray, indices: range, width: int) -> Window:
         for pair in text[slice(*rows["pairs"][row])].tobytes().split():
             _reparse(pair, features[row])
     has_docs = (rows["doc"][:, 1] > rows["doc"][:, 0]).any()
-    return Window(
-        text,
-        lines,
-        rows,
-        features,
-        uses_index_zero=bool(used[0]),
-        queries=_texts(text, rows["query"][rows["new_query"]]),
-        docs=np.array(_texts(text, rows["doc"]), TEXT) if has_docs else None,
-    )
+    queries = _texts(text, rows["query"][rows["new_query"]])
+    docs = np.array(_texts(text, rows["doc"]), TEXT) if has_docs else None
+    return Window(text, lines, rows, features, uses_index_zero=bool(used[0]), queries=queries, docs=docs)
 
 
 def _reparse(pair: bytes, values: np.ndarray) -> None:

@@ -39,15 +39,9 @@ def _kept_lines(data: Dataset, keep: np.ndarray, in_comments: bool) -> Iterator[
             lines, probabilities = window.text.tobytes().splitlines(), keep[done : done + len(window.rows)]
             if not done:  # The header may name the features.
                 yield lines[: window.rows["line"][0]] if len(window.rows) else lines
-            kept = zip(
-                window.rows["line"][probabilities > 0].tolist(),
-                probabilities[probabilities > 0].tolist(),
-                strict=True,
-            )
-            yield [
-                _annotated(lines[line], probability) if in_comments else lines[line]
-                for line, probability in kept
-            ]
+            is_kept = probabilities > 0
+            kept = [lines[line] for line in window.rows["line"][is_kept].tolist()]
+            yield list(map(_annotated, kept, probabilities[is_kept].tolist())) if in_comments else kept
             done += len(window.rows)
 
 

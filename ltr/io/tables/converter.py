@@ -1,6 +1,5 @@
 """Turn the pieces of one table file into the columns that a plan asks for."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +11,14 @@ from ltr.columns.kind import kind_named
 from ltr.config import DataConfig
 from ltr.data.table import Schema
 from ltr.errors import InputError, ParseError, some
+from ltr.io.numbers import Predicate
 from ltr.io.request import Request
 from ltr.io.tables.formats import TableFile
 from ltr.io.tables.names import Header
 from ltr.io.tables.plan import Plan
 
 # For each role that holds numbers: which values are allowed, and how to say so.
-_RULES: dict[str | None, tuple[Callable[[np.ndarray], np.ndarray], str]] = {
+_RULES: dict[str | None, tuple[Predicate, str]] = {
     "label": (lambda values: np.abs(values) < np.finfo(np.float32).max, "a finite label"),
     "weight": (lambda values: np.isfinite(values) & (values >= 0), "a weight of 0 or more"),
     "position": (lambda values: np.isfinite(values) & (values == np.abs(values).round()), "a position"),
@@ -47,13 +47,10 @@ class Piece:
 
 
 class Converter:
-    def __init__(
-        self, file: TableFile, sample: pa.Table, plan: Plan, config: DataConfig, request: Request
-    ) -> None:
+    def __init__(self, file: TableFile, sample: pa.Table, plan: Plan, config: DataConfig, request: Request):
         self.file, self.plan, self.config, self.request = file, plan, config, request
-        self.kinds = {
-            kind: (kind_named(kind), names) for kind, names in Schema(plan.columns).by_kind().items()
-        }
+        names_by_kind = Schema(plan.columns).by_kind()
+        self.kinds = {kind: (kind_named(kind), names) for kind, names in names_by_kind.items()}
         self.needed = dict.fromkeys(plan.columns, "is a feature")
         self.needed |= dict.fromkeys((*request.numbers, *request.texts), "was asked for")
         self.needed |= {name: f"is the {role} column" for role, name in plan.roles.items()}
@@ -61,15 +58,11 @@ class Converter:
 
         header = Header(file.names, file.path)
         if file.fixed_columns and (new := self._unplanned(header)):
-            raise InputError(
-                f"{file.path}: it has {some(new)}, which {plan.header.file} lacks. "
-                "Give all files the same columns, or list the features in data.features."
-            )
+            remedy = "Give all files the same columns, or list the features in data.features."
+            raise InputError(f"{file.path}: it has {some(new)}, which {plan.header.file} lacks. {remedy}")
         # Each needed column as this file spells it.
-        self.own = {
-            name: header.need(name, why) if file.fixed_columns else header.find(name)
-            for name, why in self.needed.items()
-        }
+        find = header.need if file.fixed_columns else lambda name, why: header.find(name)
+        self.own = {name: find(name, why) for name, why in self.needed.items()}
         self.names = list(dict.fromkeys(filter(None, self.own.values())))
 
         numbers = [name for kind, names in self.kinds.values() if kind.holds_numbers for name in names]
@@ -125,10 +118,8 @@ class Converter:
         if (pa.types.is_integer(query.type) and not query.null_count) or not (no_id := is_blank(query)).any():
             return None
         filled = ~np.logical_and.reduce([is_blank(column) for column in columns.values()])
-        if (no_id & filled).any():
-            raise ParseError(
-                int((no_id & filled).argmax()), f"the query id in column {name!r} is empty. Fill it in."
-            )
+        if (wrong := no_id & filled).any():
+            raise ParseError(int(wrong.argmax()), f"the query id in column {name!r} is empty. Fill it in.")
         return np.flatnonzero(filled)
 
     def _features(self, cells: dict[str, Cells], rows: int) -> dict[str, Any]:
@@ -149,16 +140,11 @@ class Converter:
     def _role(self, role: str | None, cells: Cells) -> Any:
         if role not in _RULES:
             return cells.ids() if role == "doc" else cells.encoded()
-        values = (
-            cells.times()
-            if role == "split_time"
-            else cells.numbers(self.config.grades if role == "label" else None)
-        )
-        values, (allowed, what) = values.astype(np.float64), _RULES[role]
+        grades = self.config.grades if role == "label" else None
+        values = (cells.times() if role == "split_time" else cells.numbers(grades)).astype(np.float64)
+        allowed, what = _RULES[role]
         if (wrong := ~allowed(values)).any():
             row = int(wrong.argmax())
             cell = "an empty cell" if np.isnan(values[row]) else f"{values[row]:g}"
-            raise ParseError(
-                row, f"{cell} in column {cells.name!r} is not {what}. Fix it, or delete the row."
-            )
+            raise ParseError(row, f"{cell} in column {cells.name!r} is not {what}. Fix or delete the row.")
         return values

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from ltr.data.table import name_key
 from ltr.errors import InputError, ParseError
@@ -25,13 +25,9 @@ class Delimited(TextFile):
         self._first = self._head()
         lines = self._first[: 1 << 20].splitlines(keepends=True)[:50]
         # The header is the fullest of the first lines that name a query column, whatever stands above it.
-        readings = [
-            (index, mark, _cells(line, mark)) for index, line in enumerate(lines) for mark in _SEPARATORS
-        ]
-        headers = [found for found in readings if any(name_key(cell) in query_names for cell in found[2])]
-        line, self.separator, self.names = max(
-            headers or readings[:4], key=lambda found: sum(map(bool, found[2]))
-        )
+        parses = [(row, mark, _cells(line, mark)) for row, line in enumerate(lines) for mark in _SEPARATORS]
+        headers = [parse for parse in parses if any(name_key(cell) in query_names for cell in parse[2])]
+        line, self.separator, self.names = max(headers or parses[:4], key=lambda p: sum(map(bool, p[2])))
         if b"\xef\xbf\xbd" not in lines[line] and "\ufffd" in "".join(self.names):
             raise InputError(f"{path}:{line + 1}: this is not UTF-8 text. Save it as UTF-8.")
         self.names = [name or f"Unnamed: {column}" for column, name in enumerate(self.names)]
@@ -54,10 +50,9 @@ class Delimited(TextFile):
 
     def parse(self, piece: np.ndarray, names: Collection[str], numeric: Collection[str] = ()) -> pa.Table:
         check_line_length(piece)
+        types = {name: pa.float64() if name in numeric else pa.string() for name in names}
         try:
-            return self._arrow(
-                piece, {name: pa.float64() if name in numeric else pa.string() for name in names}
-            )
+            return self._arrow(piece, types)
         except pa.ArrowInvalid:
             return self._parse_as_text(piece.tobytes(), names)
 
@@ -77,28 +72,19 @@ class Delimited(TextFile):
             raise ParseError(rows - 1, "this is not UTF-8 text. Save the file as UTF-8.") from None
         except pa.ArrowInvalid as error:
             if not bad_rows:
-                raise ParseError(
-                    0, f"the rows from here cannot be read ({error}). Check the quotes."
-                ) from None
-            raise ParseError(
-                bad_rows[-1].number - len(bad_rows),
-                f"the row has {bad_rows[-1].actual_columns} cells, but the header has {len(self.names)}. "
-                f"Fix it, and put quotes round any text that holds {self.separator!r}.",
-            ) from None
+                cause = f"the rows from here cannot be read ({error}). Check the quotes."
+                raise ParseError(0, cause) from None
+            cause = f"the row has {bad_rows[-1].actual_columns} cells, but the header has {len(self.names)}."
+            remedy = f"Fix it, and put quotes round any text that holds {self.separator!r}."
+            raise ParseError(bad_rows[-1].number - len(bad_rows), f"{cause} {remedy}") from None
 
-    def _arrow(self, piece: np.ndarray | bytes, types: dict[str, Any], on_bad_row: Any = None) -> pa.Table:
-        return pyarrow.csv.read_csv(
-            pa.py_buffer(piece),
-            pyarrow.csv.ReadOptions(
-                column_names=self.names, use_threads=False, block_size=min(len(piece) + 1, 1 << 30)
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator, newlines_in_values=True, invalid_row_handler=on_bad_row
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=types, include_columns=list(types), null_values=["", "NULL", "NA"]
-            ),
-        )
+    def _arrow(self, piece: np.ndarray | bytes, types: dict[str, Any], handler: Any = None) -> pa.Table:
+        block_size = min(len(piece) + 1, 1 << 30)
+        read = ReadOptions(column_names=self.names, use_threads=False, block_size=block_size)
+        parse = ParseOptions(delimiter=self.separator, newlines_in_values=True, invalid_row_handler=handler)
+        nulls = ["", "NULL", "NA"]
+        convert = ConvertOptions(column_types=types, include_columns=list(types), null_values=nulls)
+        return read_csv(pa.py_buffer(piece), read, parse, convert)
 
     def _rows(self, lines: Iterator[str]) -> Iterator[int]:
         """The first line of each row that `parse` counts."""
@@ -124,10 +110,8 @@ class Delimited(TextFile):
 
 
 def _cells(line: bytes, separator: str) -> list[str]:
+    reader = csv.reader([line.decode(errors="replace")], delimiter=separator, skipinitialspace=True)
     try:
-        cells = next(
-            csv.reader([line.decode(errors="replace")], delimiter=separator, skipinitialspace=True), []
-        )
+        return [cell.strip() for cell in next(reader, [])]
     except csv.Error:
         return []
-    return [cell.strip() for cell in cells]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.json
+from pyarrow.json import ParseOptions, ReadOptions, read_json
 
 from ltr.errors import InputError, ParseError
 from ltr.io.streaming import check_line_length
@@ -24,10 +24,9 @@ class JsonLines(TextFile):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         head = self._head()
+        end = head.find(b"\n", 1 << 18) + 1 or len(head)
         try:
-            self._sample = self.parse(
-                np.frombuffer(head[: head.find(b"\n", 1 << 18) + 1 or None], np.uint8), ()
-            )
+            self._sample = self.parse(np.frombuffer(head[:end], np.uint8), ())
         except ParseError as error:
             raise InputError(f"{self.locate(error.row)}: {error}") from None
         self.names = self._sample.column_names
@@ -37,19 +36,15 @@ class JsonLines(TextFile):
 
     def parse(self, piece: np.ndarray, names: Collection[str], numeric: Collection[str] = ()) -> pa.Table:
         check_line_length(piece)
-        options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(piece) + 1)
+        options = ReadOptions(use_threads=False, block_size=len(piece) + 1)
         try:
             # Arrow takes any JSON value for a row, but only objects are rows.
             if not re.match(rb"\s*\{", piece[:4096].tobytes()):
                 return self._parse_as_text(piece.tobytes())
-            table = pyarrow.json.read_json(pa.py_buffer(piece), options)
-            if dates := [
-                (field.name, pa.string()) for field in table.schema if pa.types.is_timestamp(field.type)
-            ]:
-                as_text = pyarrow.json.ParseOptions(explicit_schema=pa.schema(dates))
-                table = pyarrow.json.read_json(pa.py_buffer(piece), options, as_text).select(
-                    table.column_names
-                )
+            table = read_json(pa.py_buffer(piece), options)
+            if dates := [field.name for field in table.schema if pa.types.is_timestamp(field.type)]:
+                as_text = ParseOptions(explicit_schema=pa.schema(dict.fromkeys(dates, pa.string())))
+                table = read_json(pa.py_buffer(piece), options, as_text).select(table.column_names)
             table.validate(full=True)
             return table
         except pa.ArrowInvalid:
@@ -59,13 +54,11 @@ class JsonLines(TextFile):
     def _parse_as_text(piece: bytes) -> pa.Table:
         """Everything as text, for a column that mixes types, or an error with the broken line."""
         records: list[dict[str, Any]] = []
-        for line in filter(bytes.strip, piece.splitlines()):
+        for row, line in enumerate(filter(bytes.strip, piece.splitlines())):
             try:
                 records.append(json.loads(line, parse_float=str, parse_int=str, parse_constant=str) | {})
             except (ValueError, TypeError, RecursionError):
-                raise ParseError(
-                    len(records), "this is not one JSON object in UTF-8. Give one a line."
-                ) from None
+                raise ParseError(row, "this is not one JSON object in UTF-8. Give one a line.") from None
         keys = dict.fromkeys(key for record in records for key in record)
         cells = {key: [record.get(key) for record in records] for key in keys}
         return pa.table({key: [None if cell is None else str(cell) for cell in cells[key]] for key in keys})

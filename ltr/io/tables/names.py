@@ -35,10 +35,9 @@ def id_or_index(name: str) -> str | None:
     """What a column's name alone gives away: that it holds "ids", or a saved frame's "row numbers"."""
     if re.fullmatch(r"unnamed: \d+|__index_level_\d+__|index", name, re.IGNORECASE):
         return "row numbers"
+    has_id_suffix = re.search(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z]I[dD]$", name.strip())
     is_usual = name_key(name) in USUAL_NAMES["query"][0] | USUAL_NAMES["doc"][0]
-    return (
-        "ids" if is_usual or re.search(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z]I[dD]$", name.strip()) else None
-    )
+    return "ids" if is_usual or has_id_suffix else None
 
 
 class Header:
@@ -46,10 +45,8 @@ class Header:
 
     def __init__(self, names: Iterable[str], file: object) -> None:
         self.names, self.file = list(names), file
-        if len(self.names) > MAX_FEATURES + 100:
-            raise InputError(
-                f"{file}: {len(self.names):,} columns are over the limit of {MAX_FEATURES:,}. Drop some."
-            )
+        if (count := len(self.names)) > MAX_FEATURES + 100:
+            raise InputError(f"{file}: {count:,} columns are over the limit of {MAX_FEATURES:,}. Drop some.")
         self._by_key: dict[str, list[str]] = defaultdict(list)
         for name in self.names:
             if name in self._by_key[name_key(name)]:
@@ -65,6 +62,5 @@ class Header:
     def need(self, name: str, why: str) -> str:
         if found := self.find(name):
             return found
-        raise InputError(
-            f"{self.file}: there is no column {name!r}, which {why}. {suggestion(name, self.names)}"
-        )
+        hint = suggestion(name, self.names)
+        raise InputError(f"{self.file}: there is no column {name!r}, which {why}. {hint}")

@@ -40,9 +40,8 @@ def _roles(header: Header, config: DataConfig, request: Request) -> dict[str, st
         wanted += TRAINING_ROLES
     elif request.clicks:
         wanted += [role for role in CLICK_ROLES if header.find(getattr(config, role))]
-    roles = {
-        role: header.need(name, f"data.{role} names") for role in wanted if (name := getattr(config, role))
-    }
+    named = {role: getattr(config, role) for role in wanted}
+    roles = {role: header.need(name, f"data.{role} names") for role, name in named.items() if name}
     features = request.schema.columns if request.schema else [*config.features, *config.declared]
     taken = set(map(name_key, [*roles.values(), *config.ignore, *features]))
     for role in wanted:
@@ -53,10 +52,9 @@ def _roles(header: Header, config: DataConfig, request: Request) -> dict[str, st
             roles[role] = name
         elif role in ("query", "label"):
             what = "labels" if role == "label" else "query ids"
-            raise InputError(
-                f"{header.file}: this needs {what}, and no column has a usual name for them. "
-                f"Name one with --set data.{role}=NAME. The columns are {some(header.names, 12)}."
-            )
+            cause = f"this needs {what}, and no column has a usual name for them"
+            remedy = f"Name one with --set data.{role}=NAME. The columns are {some(header.names, 12)}."
+            raise InputError(f"{header.file}: {cause}. {remedy}")
     if keep := header.find(KEEP_COLUMN):
         roles["keep"] = keep
     return roles
@@ -66,10 +64,8 @@ def _by_usual_name(role: str, header: Header, taken: set[str]) -> str | None:
     for tier in USUAL_NAMES.get(role, ()):
         found = [name for name in header.names if name_key(name) in tier - taken]
         if len(found) > 1:
-            raise InputError(
-                f"{header.file}: {some(found)} could each be the {role} column. "
-                f"Say which with --set data.{role}=NAME."
-            )
+            remedy = f"Say which with --set data.{role}=NAME."
+            raise InputError(f"{header.file}: {some(found)} could each be the {role} column. {remedy}")
         if found:
             return found[0]
     return None
@@ -84,9 +80,8 @@ def _choose_features(plan: Plan, samples: Mapping[str, Column], config: DataConf
     barred = {name for role, name in plan.roles.items() if role not in ("doc", "split_group", "split_time")}
     barred.update(filter(None, (header.find(getattr(config, role)) for role in ("label", *CLICK_ROLES))))
     if clash := barred.intersection([*listed, *declared]):
-        raise InputError(
-            f"{header.file}: {some(clash)} has a role, and so cannot be a feature. Drop it from the list."
-        )
+        cause = f"{some(clash)} has a role, and so cannot be a feature"
+        raise InputError(f"{header.file}: {cause}. Drop it from the list.")
 
     kinds = {name: kind_named(name) for name in reversed(KINDS)}
     for name in dict.fromkeys([*(listed or header.names), *declared]):

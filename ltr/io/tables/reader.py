@@ -3,8 +3,8 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,8 @@ from ltr.io.tables.plan import Plan, plan_columns
 from ltr.progress import progress
 
 log = logging.getLogger(__name__)
+Files = Sequence[TableFile]
+Blocks = dict[str, Block]  # By column kind.
 
 
 def open_table(path: Path, config: DataConfig, schema: Schema | None = None) -> TableFile:
@@ -71,17 +73,12 @@ def _sample(file: TableFile) -> pa.Table:
         raise InputError(f"{file.locate(error.row)}: {error}") from None
 
 
-def _read(
-    files: Sequence[TableFile], sample: pa.Table, plan: Plan, config: DataConfig, request: Request
-) -> Table:
+def _read(files: Files, sample: pa.Table, plan: Plan, config: DataConfig, request: Request) -> Table:
     roles = {role: name for role, name in plan.roles.items() if role in ("query", "label", "doc")}
     schema = request.schema if request.schema and request.schema.columns else Schema(plan.columns, roles)
     # Numbers go straight into their matrix, so that they are never held twice.
-    matrices = {
-        kind: GrowingMatrix(len(names), dtype)
-        for kind, names in schema.by_kind().items()
-        if (dtype := kind_named(kind).dtype)
-    }
+    dtypes = {kind: dtype for kind in schema.by_kind() if (dtype := kind_named(kind).dtype)}
+    matrices = {kind: GrowingMatrix(len(schema.names(kind)), dtype) for kind, dtype in dtypes.items()}
     pieces, file_rows, done = list[Piece](), [], 0.0
     with progress("Reading", 100 * len(files), "%") as advance:
         for file in files:
@@ -105,10 +102,7 @@ def _read(
     origin = Origin([file.path for file in files], file_rows)
     if not_finite := sum(piece.not_finite for piece in pieces):
         log.info(f"{origin}: {not_finite:,} feature values are missing or infinite.")
-    blocks = {
-        kind: Block(matrices[kind].finish()) if kind in matrices else _coded_block(kind, pieces)
-        for kind in schema.by_kind()
-    }
+    blocks = {kind: _block(kind, matrices.get(kind), pieces) for kind in schema.by_kind()}
     return _table(origin, schema, blocks, pieces, config)
 
 
@@ -118,18 +112,16 @@ def _check_no_totals(file: TableFile, rows: int, piece: Piece) -> None:
         raise InputError(f"{file.locate(rows - 1)}: {last[1]!r} looks like a row of totals. Delete it.")
 
 
-def _coded_block(kind: str, pieces: list[Piece]) -> Block:
-    normalize, columns = (
-        kind_named(kind).normalize,
-        zip(*(piece.features[kind] for piece in pieces), strict=True),
-    )
+def _block(kind: str, matrix: GrowingMatrix | None, pieces: list[Piece]) -> Block:
+    if matrix:
+        return Block(matrix.finish())
+    normalize = kind_named(kind).normalize
+    columns = zip(*(piece.features[kind] for piece in pieces), strict=True)
     mapper: Callable[..., Any] = in_parallel if pieces[1:] else map
     return Block.of(list(mapper(lambda parts: concatenate(list(parts), normalize), columns)))
 
 
-def _table(
-    origin: Origin, schema: Schema, blocks: dict[str, Block], pieces: list[Piece], config: DataConfig
-) -> Table:
+def _table(origin: Origin, schema: Schema, blocks: Blocks, pieces: list[Piece], config: DataConfig) -> Table:
     def joined(parts: list[Any]) -> Any:
         return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else concatenate(parts, unescape_ids)
 
@@ -138,29 +130,18 @@ def _table(
     extras = {name: joined([piece.extras[name] for piece in pieces]) for name in first.extras}
     extras |= {getattr(config, role): roles[role] for role in ("split_group", "split_time") if role in roles}
     labels = roles["label"].astype(np.float32) if "label" in roles else None
-    has_clicks = "position" in roles or "propensity" in roles
-    feedback = (
-        Clicks(labels, roles.get("position"), roles.get("propensity")) if has_clicks else Grades(labels)
-    )
-    docs = _DocIds([piece.roles["doc"] for piece in pieces]).take if "doc" in first.roles else None
+    feedback = Grades(labels)
+    if "position" in roles or "propensity" in roles:
+        feedback = Clicks(labels, roles.get("position"), roles.get("propensity"))
+    docs = _doc_ids([piece.roles["doc"] for piece in pieces]) if "doc" in first.roles else None
     keep = roles["keep"].astype(np.float32) if "keep" in roles and (roles["keep"] < 1).any() else None
     return Table(origin, schema, blocks, roles["query"], feedback, docs, roles.get("weight"), keep, extras)
 
 
-@dataclass
-class _DocIds:
-    """Most commands never ask for them, so they become text on first use."""
-
-    parts: list[pa.Array]
-
-    @cached_property
-    def _text(self) -> np.ndarray:
-        return np.concatenate(
-            [np.array(unescape_ids(as_text(part)).to_pylist(), TEXT) for part in self.parts]
-        )
-
-    def take(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(self._text[rows])
+def _doc_ids(parts: list[pa.Array]) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from rows to their ids. Most commands never call it, so ids become text on first use."""
+    ids = cache(lambda: np.concatenate([np.array(unescape_ids(as_text(p)).to_pylist(), TEXT) for p in parts]))
+    return lambda rows: ids()[rows]
 
 
 def _without_rejected(table: Table, plan: Plan) -> Table:
@@ -172,16 +153,18 @@ def _without_rejected(table: Table, plan: Plan) -> Table:
                 plan.left_out[name] = reason
                 del columns[name], plan.columns[name]
                 blocks[kind] = Block.of(list(columns.values())) if columns else block
-            elif len(spellings := {value.casefold(): value for value in column.values.tolist()}) < len(
-                column.values
-            ):
-                twin = min(set(column.values.tolist()) - set(spellings.values()))
-                pair = some([twin, spellings[twin.casefold()]])
-                log.warning(
-                    f"{table.origin}: {pair} in column {name!r} differ only in case, and are two categories."
-                )
+            elif twins := _case_twins(column.values.tolist()):
+                cause = f"{some(twins)} in column {name!r} differ only in case"
+                log.warning(f"{table.origin}: {cause}, and are two categories.")
     schema = replace(table.schema, columns=plan.columns)
     return replace(table, schema=schema, blocks={kind: blocks[kind] for kind in schema.by_kind()})
+
+
+def _case_twins(values: list[str]) -> list[str]:
+    """Two values that differ only in letter case, if there are any."""
+    spellings = {value.casefold(): value for value in values}
+    twin = min(set(values) - set(spellings.values())) if len(spellings) < len(values) else None
+    return [] if twin is None else [twin, spellings[twin.casefold()]]
 
 
 def _announce(plan: Plan, schema: Schema) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -61,25 +62,20 @@ def _kept_tables(files: Sequence[TableFile], query: str, keep: np.ndarray) -> It
 
 
 def _unified(tables: list[pa.Table], files: Sequence[TableFile]) -> pa.Table:
-    try:
+    with suppress(pa.ArrowException):
         return pa.concat_tables(tables, promote_options="permissive")
-    except pa.ArrowException:
-        raise _mismatch(files) from None
+    raise _mismatch(files)
 
 
 def _with_columns_of(first: pa.Table, table: pa.Table, files: Sequence[TableFile]) -> pa.Table:
     header = Header(table.column_names, files[-1].path)
-    if len(header.names) != first.num_columns:
-        raise _mismatch(files)
-    table = table.select([header.need(name, "the first file has") for name in first.column_names])
-    try:
-        return table.rename_columns(first.column_names).cast(first.schema)
-    except pa.ArrowException:
-        raise _mismatch(files) from None
+    if len(header.names) == first.num_columns:
+        table = table.select([header.need(name, "the first file has") for name in first.column_names])
+        with suppress(pa.ArrowException):
+            return table.rename_columns(first.column_names).cast(first.schema)
+    raise _mismatch(files)
 
 
 def _mismatch(files: Sequence[TableFile]) -> InputError:
-    return InputError(
-        f"{files[0].path}: the rows differ in their columns or types, so one table cannot hold them. "
-        "Sample each file alone, or write a .jsonl."
-    )
+    cause = "the rows differ in their columns or types, so one table cannot hold them"
+    return InputError(f"{files[0].path}: {cause}. Sample each file alone, or write a .jsonl.")
