@@ -96,9 +96,7 @@ class Ranker:
         if qid is None and model.backbone.reads_lists:
             raise InputError("This model reads whole lists. Pass qid, or qid=0 if X is one list.")
         if qid is None and model.spec.architecture.relative:
-            warnings.warn(
-                "Without qid each row is scored alone. This model does better with it.", stacklevel=2
-            )
+            warnings.warn("Without qid each row is scored alone. Pass qid to rank better.", stacklevel=2)
         data = dataset_from(X, None, 0 if qid is None else qid, DataConfig(), Request(model.spec.schema))
         if qid is None:
             data = Dataset(data.table, data.rows, np.arange(len(data.rows) + 1))
@@ -124,9 +122,7 @@ class Ranker:
         from ltr.models.checkpoint import load_model
 
         model = load_model(Path(path))
-        settings: dict[str, Any] = {
-            name: model.record.get(name) for name in inspect.signature(cls).parameters
-        }
+        settings: dict[str, Any] = {key: model.record.get(key) for key in inspect.signature(cls).parameters}
         data = {key: value for key, value in (settings["data"] or {}).items() if key not in _FILE_SETTINGS}
         ranker = cls(**settings).set_params(data=data)
         ranker.scorer_ = model
@@ -135,9 +131,8 @@ class Ranker:
     @property
     def feature_names_in_(self) -> np.ndarray:
         """The columns in use: the numeric ones, then each other kind's."""
-        return np.array(
-            [name for names in self.scorer_.spec.schema.by_kind().values() for name in names], object
-        )
+        by_kind = self.scorer_.spec.schema.by_kind()
+        return np.array([name for names in by_kind.values() for name in names], object)
 
     @property
     def n_features_in_(self) -> int:

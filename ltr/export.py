@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from ltr import __version__
 from ltr.columns.kind import kind_named
 from ltr.data.dataset import Dataset
-from ltr.data.table import Block, Coded, Origin, Table
+from ltr.data.table import Coded, Origin, Table
 from ltr.errors import RunError
 from ltr.files import write_bytes
 from ltr.models.layout import Layout
@@ -29,7 +29,7 @@ _CHECKED_LENGTHS = (1, 7, 1000)
 
 
 def export(scorer: Scorer, path: Path) -> float:
-    """Returns the largest difference that the check found."""
+    """Write `scorer` to `path`. Returns the largest difference between its scores and the file's."""
     model, schema = _trace(scorer), scorer.spec.schema
     metadata = {kind_named(kind).onnx_metadata: json.dumps(schema.names(kind)) for kind in KINDS}
     helper.set_model_props(model, metadata | {"first_index": json.dumps(schema.first_index)})
@@ -76,9 +76,8 @@ def _trace(scorer: Scorer) -> onnx.ModelProto:
         del part.metadata_props[:]  # Stack traces, with this computer's paths.
     for kind, traced in zip(kinds, graph.input, strict=True):
         if nodes := kind.onnx_nodes(traced.name):  # They take text, which torch cannot trace.
-            traced.CopyFrom(
-                helper.make_tensor_value_info(kind.onnx_input, TensorProto.STRING, ["docs", len(kind.names)])
-            )
+            shape: list[str | int] = ["docs", len(kind.names)]
+            traced.CopyFrom(helper.make_tensor_value_info(kind.onnx_input, TensorProto.STRING, shape))
             for node in reversed(nodes):
                 graph.node.insert(0, node)
     if any(node.domain == "ai.onnx.ml" for node in graph.node):
@@ -95,17 +94,15 @@ def _example(scorer: Scorer, rows: int, random: np.random.Generator) -> Table:
     return Table(Origin([], []), scorer.spec.schema, blocks, Coded.of(["1"] * rows))
 
 
-def _raw(block: Block) -> np.ndarray:
-    texts = [column.values[column.codes].tolist() for column in block.coded()]
-    return np.array(texts, object).T if texts else block.cells
-
-
 def _check(content: bytes, scorer: Scorer) -> float:
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     random, largest = np.random.default_rng(0), 0.0
     for length in _CHECKED_LENGTHS:
         table = _example(scorer, length, random)
-        inputs = {kind_named(kind).onnx_input: _raw(block) for kind, block in table.blocks.items()}
+        inputs = {}
+        for kind, block in table.blocks.items():
+            texts = [column.values[column.codes].tolist() for column in block.coded()]
+            inputs[kind_named(kind).onnx_input] = np.array(texts, object).T if texts else block.cells
         ours = scorer.score(Dataset.of(table))
         differences = np.abs(session.run(["score"], inputs)[0] - ours)
         # Past 100, float32 itself is coarser than the tolerance.

@@ -1,6 +1,7 @@
 """Tree rankers from their own libraries, on the same rows and columns, stopped early by validation."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -20,21 +21,12 @@ _GRID = [
 ]
 
 
-def lightgbm_default(splits: Splits, evaluator: Evaluator, seed: int) -> np.ndarray:
-    return _lightgbm(splits, evaluator, seed, [{}], rounds=100)
-
-
-def lightgbm_tuned(splits: Splits, evaluator: Evaluator, seed: int) -> np.ndarray:
-    """The best on validation of 12 settings."""
-    return _lightgbm(splits, evaluator, seed, _GRID, rounds=500)
-
-
-def _lightgbm(
-    splits: Splits, evaluator: Evaluator, seed: int, grid: list[dict[str, Any]], rounds: int
-) -> np.ndarray:
+def lightgbm_scores(splits: Splits, evaluator: Evaluator, seed: int, tuned: bool = False) -> np.ndarray:
+    """With the library's defaults, or if `tuned` the best on validation of 12 settings."""
     import lightgbm
 
     train, valid, test = _parts(splits)
+    grid, rounds = (_GRID, 500) if tuned else ([{}], 100)
     categorical = [index for index, (*_, values) in enumerate(train.table.columns()) if values is not None]
     # LightGBM takes whole grades, so other labels go by their index among the gains that it is given.
     levels = np.unique(np.concatenate([train.labels, valid.labels]).clip(0))
@@ -44,63 +36,44 @@ def _lightgbm(
     common = {"objective": "lambdarank", "eval_at": [10], "label_gain": (gains - gains[0]).tolist()}
     common |= {"seed": seed, "verbose": -1, "feature_pre_filter": False}
 
-    def dataset(data: Dataset, **more: Any) -> Any:
+    def dataset(data: Dataset, **options: Any) -> Any:
         grades = levels.searchsorted(data.labels.clip(0), "right") - 1
-        return lightgbm.Dataset(
-            _matrix(data, train), grades, group=data.lengths, categorical_feature=categorical, **more
-        )
+        options |= {"group": data.lengths, "categorical_feature": categorical}
+        return lightgbm.Dataset(_matrix(data, train), grades, **options)
+
+    def predict(model: Any, data: Dataset) -> np.ndarray:
+        return np.asarray(model.predict(_matrix(data, train)))
 
     shown = train.feedback.positions if isinstance(train.feedback, Clicks) else None
-    training = dataset(
-        train,
-        weight=train.weights.repeat(train.lengths) if train.table.weights is not None else None,
-        position=None if shown is None else shown.astype(np.int32),
-    )
+    positions = None if shown is None else shown.astype(np.int32)
+    training = dataset(train, weight=_row_weights(train), position=positions)
     validation = [dataset(valid, reference=training)]
     stop: list[Any] = [lightgbm.early_stopping(_PATIENCE, verbose=False)]
     try:
-        models = [
-            lightgbm.train(common | each, training, rounds, validation, callbacks=stop) for each in grid
-        ]
+        models = [lightgbm.train(common | own, training, rounds, validation, callbacks=stop) for own in grid]
     except lightgbm.basic.LightGBMError as error:
         raise RunError(f"LightGBM refused the data: {error}") from None
-
-    best = max(
-        models, key=lambda model: evaluator.mean(valid, np.asarray(model.predict(_matrix(valid, train))))
-    )
-    return np.asarray(best.predict(_matrix(test, train)))
+    return predict(max(models, key=lambda model: evaluator.mean(valid, predict(model, valid))), test)
 
 
-def catboost_default(splits: Splits, evaluator: Evaluator, seed: int) -> np.ndarray:
+def catboost_scores(splits: Splits, evaluator: Evaluator, seed: int) -> np.ndarray:
     import catboost
 
     train, valid, test = _parts(splits)
 
     def pool(data: Dataset) -> Any:
-        texts = [
-            values[codes[data.rows]].tolist()
-            for _, codes, values in data.table.columns()
-            if values is not None
-        ]
+        blocks = data.table.blocks.values()
+        texts = [each.values[each.codes[data.rows]].tolist() for block in blocks for each in block.coded()]
         categories = np.array([[text.encode() for text in column] for column in texts], object).T.copy()
-        numbers = np.hstack(
-            [each.cells[data.rows] for each in data.table.blocks.values() if not each.dictionaries],
-            dtype=np.float32,
-        )
-        return catboost.Pool(
-            catboost.FeaturesData(numbers if numbers.size else None, categories if texts else None),
-            data.labels.clip(0),
-            group_id=np.arange(len(data)).repeat(data.lengths),
-            group_weight=data.weights.repeat(data.lengths) if data.table.weights is not None else None,
-        )
+        numeric = (block for block in blocks if not block.dictionaries)
+        numbers = np.hstack([block.cells[data.rows] for block in numeric], dtype=np.float32)
+        features = catboost.FeaturesData(numbers if numbers.size else None, categories if texts else None)
+        lists = np.arange(len(data)).repeat(data.lengths)
+        return catboost.Pool(features, data.labels.clip(0), group_id=lists, group_weight=_row_weights(data))
 
-    model = catboost.CatBoostRanker(
-        loss_function="YetiRank",
-        eval_metric="NDCG:top=10;type=Exp",
-        random_seed=seed,
-        logging_level="Silent",
-        allow_writing_files=False,
-    )
+    objective = {"loss_function": "YetiRank", "eval_metric": "NDCG:top=10;type=Exp"}
+    quiet = {"logging_level": "Silent", "allow_writing_files": False}
+    model = catboost.CatBoostRanker(**objective, **quiet, random_seed=seed)
     try:
         model.fit(pool(train), eval_set=pool(valid), early_stopping_rounds=2 * _PATIENCE)
     except catboost.CatBoostError as error:
@@ -110,9 +83,9 @@ def catboost_default(splits: Splits, evaluator: Evaluator, seed: int) -> np.ndar
 
 Baseline = Callable[[Splits, Evaluator, int], np.ndarray]
 BASELINES: dict[str, Baseline] = {
-    "lightgbm": lightgbm_default,
-    "lightgbm-tuned": lightgbm_tuned,
-    "catboost": catboost_default,
+    "lightgbm": lightgbm_scores,
+    "lightgbm-tuned": partial(lightgbm_scores, tuned=True),
+    "catboost": catboost_scores,
 }
 
 
@@ -129,6 +102,10 @@ def _parts(splits: Splits) -> tuple[Dataset, Dataset, Dataset]:
     if splits.valid is None or splits.test is None or isinstance(splits.train.feedback, Preferences):
         raise InputError("A tree baseline needs labels and a validation part. Give both, or drop --baseline.")
     return splits.train, splits.valid, splits.test
+
+
+def _row_weights(data: Dataset) -> np.ndarray | None:
+    return None if data.table.weights is None else data.weights.repeat(data.lengths)
 
 
 def _matrix(data: Dataset, train: Dataset) -> np.ndarray:

@@ -43,26 +43,24 @@ class _Candidate:
         """Candidates with the same one share their data."""
         return f"{self.config.data.model_dump_json()} {self.config.train.init}"
 
-    def outcome(
-        self, splits: Splits, checksum: int, seed: int, evaluator: Evaluator, folder: Path
-    ) -> Outcome:
+    def outcome(self, splits: Splits, checksum: int, seed: int, evaluator: Evaluator, out: Path) -> Outcome:
         """It is stored under all that it depends on, so a finished one is never trained again."""
         settings = self.config.model_dump(mode="json", exclude={"data": {"train", "valid", "test"}})
-        what = (self.name, evaluator.metrics[0], evaluator.convention) if self.baseline else settings
-        key = json.dumps([__version__, what, seed, checksum], sort_keys=True)
-        path = folder / f"{blake2b(key.encode(), digest_size=10).hexdigest()}.safetensors"
+        recipe = (self.name, evaluator.metrics[0], evaluator.convention) if self.baseline else settings
+        key = json.dumps([__version__, recipe, seed, checksum], sort_keys=True)
+        path = out / f"{blake2b(key.encode(), digest_size=10).hexdigest()}.safetensors"
         if not path.exists():
             started = time.perf_counter()
-            outcome = self._train(splits, self.config.train.seed + seed, evaluator)
+            seed += self.config.train.seed
+            if self.baseline:
+                outcome = {"scores": self.baseline(splits, evaluator, seed)}
+            else:
+                model = fit(self.config.with_train(seed=seed), splits).model
+                outcome = {"scores": model.score(_test(splits))}
+                if model.position_bias:
+                    outcome["curve"] = np.array(model.evaluator.curve)
             write_bytes(path, save(outcome | {"seconds": np.array([time.perf_counter() - started])}))
         return load_file(path)
-
-    def _train(self, splits: Splits, seed: int, evaluator: Evaluator) -> Outcome:
-        if self.baseline:
-            return {"scores": self.baseline(splits, evaluator, seed)}
-        model = fit(self.config.with_train(seed=seed), splits).model
-        curve = {"curve": np.array(model.evaluator.curve)} if model.position_bias else {}
-        return {"scores": model.score(_test(splits))} | curve
 
 
 def compare(
@@ -72,33 +70,25 @@ def compare(
     first = next(iter(configs.values()))
     candidates = [_Candidate(name, config) for name, config in configs.items()]
     candidates += [_Candidate(name, first, load_baseline(name)) for name in dict.fromkeys(baselines)]
-    readers = {
-        each.data_key: read_folds(each.config, folds, schema_of(each.config.train.init))
-        for each in candidates
-    }
-    for fold, readings in enumerate(zip(*readers.values(), strict=False), 1):
+    sources = {each.data_key: each.config for each in candidates}
+    readers = [read_folds(config, folds, schema_of(config.train.init)) for config in sources.values()]
+    for fold, readings in enumerate(zip(*readers, strict=False), 1):
         checksums = [fingerprint(splits.named().values()) for splits in readings]
         judged, evaluator = _test(readings[0]), evaluator_for(first, readings[0].train)
         for candidate in candidates:
-            index = list(readers).index(candidate.data_key)
-            if not _test(readings[index]).has_lists_of(judged):
-                raise InputError(
-                    f"{candidate.name}: its test lists differ. Give all configs the same files and split."
-                )
-            outcomes = [
-                candidate.outcome(readings[index], checksums[index], seed, evaluator, folder)
-                for seed in range(seeds)
-            ]
+            index = list(sources).index(candidate.data_key)
+            splits, checksum = readings[index], checksums[index]
+            if not _test(splits).has_lists_of(judged):
+                raise InputError(f"{candidate.name}: its test lists differ. Use the same files and split.")
+            outcomes = [candidate.outcome(splits, checksum, seed, evaluator, folder) for seed in range(seeds)]
             if candidate is candidates[0] and "curve" in outcomes[0]:  # One correction for all.
                 evaluator = replace(evaluator, curve=outcomes[0]["curve"].tolist())
             candidate.results.append([evaluator(judged, each["scores"]) for each in outcomes])
             candidate.seconds += [float(each["seconds"][0]) for each in outcomes]
             mean = pooled(candidate.results[-1:]).means[first.metrics[0]]
             log.info(f"fold {fold}  {first.metrics[0]} {mean or 0:.4f}  {candidate.name}")
-    results, seconds = (
-        [pooled(each.results) for each in candidates],
-        [fmean(each.seconds) for each in candidates],
-    )
+    results = [pooled(each.results) for each in candidates]
+    seconds = [fmean(each.seconds) for each in candidates]
     return standings([each.name for each in candidates], results, seconds)
 
 

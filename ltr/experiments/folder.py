@@ -8,12 +8,12 @@ from ltr.training.folder import RunFolder
 
 
 def work_folder(command: str, out: Path | None, resume: bool) -> Path:
-    mark = f".ltr-{command}"
-    folder = out or (RunFolder.newest(mark) if resume else RunFolder.new(f"{command}-")).path
-    if (folder / mark).exists():
+    marker = f".ltr-{command}"
+    folder = out or (RunFolder.newest(marker) if resume else RunFolder.new(f"{command}-")).path
+    if (folder / marker).exists():
         if not resume:
             raise InputError(f"{folder} holds earlier work. Pass --resume to continue it, or another --out.")
     elif folder.is_file() or (folder.exists() and any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Pass another --out.")
-    write_bytes(folder / mark, b"")
+    write_bytes(folder / marker, b"")
     return folder

@@ -20,7 +20,9 @@ log = logging.getLogger(__name__)
 def read_folds(config: Config, count: int, schema: Schema | None = None) -> Iterator[Splits]:
     """Each has train, valid and test. One fold is the config's own split."""
     files = config.data
-    if len(files.train) == 1 and (folders := _fold_folders(files.train[0])):
+    subfolders = files.train[0].glob("*/") if len(files.train) == 1 else ()
+    if folders := [each for each in subfolders if re.fullmatch(r"fold\d+", each.name, re.IGNORECASE)]:
+        folders.sort(key=lambda folder: int(folder.name[4:]))
         log.info(f"Folds: {', '.join(folder.name for folder in folders[:count])}")
         for folder in folders[:count]:
             parts = {role: [_part(folder, role)] for role in ("train", "valid", "test")}
@@ -66,24 +68,13 @@ def _partition(data: Dataset, groups: np.ndarray, count: int) -> np.ndarray:
 
 def _checked(data: Dataset, parts: np.ndarray, count: int) -> np.ndarray:
     if not np.bincount(parts, data.has_distinct_labels, count).all():
-        raise InputError(
-            f"{data}: it cannot be cut into {count} parts that each have distinct labels. Use fewer folds."
-        )
+        raise InputError(f"{data}: it cannot be cut into {count} parts with distinct labels. Lower --folds.")
     return parts
 
 
-def _fold_folders(path: Path) -> list[Path]:
-    found = [folder for folder in path.glob("*/") if re.fullmatch(r"fold\d+", folder.name, re.IGNORECASE)]
-    return sorted(found, key=lambda folder: int(folder.name[4:]))
-
-
 def _part(folder: Path, role: str) -> Path:
-    sidecars = (".query", ".group", ".keep")
-    found = [
-        path for path in folder.iterdir() if role[:3] in path.name.lower() and path.suffix not in sidecars
-    ]
+    files = [path for path in folder.iterdir() if path.suffix not in (".query", ".group", ".keep")]
+    found = [path for path in files if role[:3] in path.name.lower()]
     if len(found) != 1:
-        raise InputError(
-            f"{folder}: it has {len(found)} {role} files. Keep train.txt, vali.txt and test.txt."
-        )
+        raise InputError(f"{folder}: it has {len(found)} {role} files. Keep train.txt, vali.txt, test.txt.")
     return found[0]

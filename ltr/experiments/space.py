@@ -48,9 +48,8 @@ BUILT_IN: Space = {
 
 def built_in_space(config: Config) -> Space:
     """Without what the user wrote, which is obeyed, and what the config cannot take."""
-    fixed = {
-        key for key, value in flattened(config.model_dump(exclude_unset=True)).items() if value != "auto"
-    }
+    written = flattened(config.model_dump(exclude_unset=True))
+    fixed = {key for key, value in written.items() if value != "auto"}
     if "loss.name" in fixed or config.data.preferences or config.data.propensity:
         fixed.add("loss.target")
     if config.train.init:
@@ -64,15 +63,12 @@ def read_space(path: Path, config: Config) -> Space:
     for key, values in written.items():
         place = getattr(written, "places", {}).get(key, path)
         if key.partition(".")[0] not in ("model", "loss", "sampling", "train"):
-            raise InputError(
-                f"{place}: {key} cannot be tuned. Use dotted keys of model, loss, sampling or train."
-            )
+            raise InputError(f"{place}: {key} cannot be tuned. Use model.*, loss.*, sampling.* or train.*.")
         try:
             space[key] = values if isinstance(values, list) and values else Range.model_validate(values)
         except (ValidationError, TypeError):
-            raise InputError(
-                f"{place}: {key} needs a list of choices, or a range like {{low: 0.01, high: 1, log: true}}."
-            ) from None
+            example = "{low: 0.01, high: 1, log: true}"
+            raise InputError(f"{place}: {key} needs a list of choices, or a range like {example}.") from None
         found = space[key]
         for value in (found.low, found.high) if isinstance(found, Range) else found:
             with_values(config, {key: value}, str(place))

@@ -20,35 +20,28 @@ class Standing:
     differences: dict[str, Difference]  # Empty for the first.
 
     def summary(self) -> dict[str, Any]:
-        differences = {
-            metric: {"verdict": each.verdict, **asdict(each.estimate), **asdict(each)}
-            for metric, each in self.differences.items()
-        }
-        for difference in differences.values():
-            del difference["estimate"]
+        differences = {}
+        for metric, each in self.differences.items():
+            differences[metric] = {"verdict": each.verdict, **asdict(each.estimate), **asdict(each)}
+            del differences[metric]["estimate"]
         margins = {metric: estimate.margin for metric, estimate in self.estimates.items()}
         more = {"margins": margins, "difference": differences or None, "seconds": self.seconds}
         return {"name": self.name} | self.result.summary() | more
 
 
-def standings(
-    names: Sequence[str], results: Sequence[Evaluation], seconds: Sequence[float | None] = ()
-) -> list[Standing]:
+def standings(names: list[str], results: list[Evaluation], seconds: Sequence[float] = ()) -> list[Standing]:
+    """One standing for each ranker. `seconds` are their mean training times, if known."""
     first, *others = results
-    differences = {
+    by_metric = {
         metric: differences_from(values, [other.per_query[metric] for other in others])
         for metric, values in first.per_query.items()
     }
-    return [
-        Standing(
-            name,
-            result,
-            seconds[index] if seconds else None,
-            {metric: Estimate.of(values) for metric, values in result.per_query.items()},
-            {metric: each[index - 1] for metric, each in differences.items()} if index else {},
-        )
-        for index, (name, result) in enumerate(zip(names, results, strict=True))
-    ]
+    table = []
+    for index, (name, result) in enumerate(zip(names, results, strict=True)):
+        estimates = {metric: Estimate.of(values) for metric, values in result.per_query.items()}
+        differences = {metric: each[index - 1] for metric, each in by_metric.items()} if index else {}
+        table.append(Standing(name, result, seconds[index] if seconds else None, estimates, differences))
+    return table
 
 
 def pooled(by_fold: Sequence[Sequence[Evaluation]]) -> Evaluation:

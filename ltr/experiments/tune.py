@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +42,7 @@ class Tuned:
 
 def tune(config: Config, space: Space, trials: int | None, seconds: float | None, folder: Path) -> Tuned:
     """`trials` counts those of earlier calls too. The first trial is the config as it stands."""
-    deadline = time.monotonic() + (seconds or float("inf"))
+    deadline = time.monotonic() + (seconds or math.inf)
     start = load_model(config.train.init) if config.train.init else None
     splits = read_splits(config.with_data(test=[]), start.spec.schema if start else None)
     if splits.valid is None:
@@ -54,17 +55,16 @@ def tune(config: Config, space: Space, trials: int | None, seconds: float | None
     study = _open_study(folder, json.dumps(identity))
     best_file = folder / "best.yaml"
 
-    while len(done := study.get_trials(False, _DONE)) < (trials or float("inf")):
+    while len(done := study.get_trials(False, _DONE)) < (trials or math.inf):
         if done and time.monotonic() > deadline:
             break
         # Seeded by the count, so that a resumed search continues as the unbroken one would.
-        study.sampler = optuna.samplers.TPESampler(
-            seed=(config.train.seed + len(done)) % 2**32, n_startup_trials=6
-        )
+        seed = (config.train.seed + len(done)) % 2**32
+        study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6)
         trial = study.ask()
         values = {key: _suggest(trial, key, options) for key, options in space.items()} if done else {}
         trial.set_user_attr("settings", values)
-        result = _try(with_values(base, values), splits, _Pruner(trial, deadline if done else float("inf")))
+        result = _run_trial(with_values(base, values), splits, _Pruner(trial, deadline if done else math.inf))
         if result is None and time.monotonic() > deadline:
             study.tell(trial, state=TrialState.FAIL)  # Cut short, so it says nothing of its settings.
             break
@@ -89,17 +89,13 @@ def tune(config: Config, space: Space, trials: int | None, seconds: float | None
 def _open_study(folder: Path, identity: str) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     journal = str(folder / "trials.log")
+    storage = JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal, grace_period=3)))
+    pruner = optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=3)
     study = optuna.create_study(
-        storage=JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal, grace_period=3))),
-        study_name="ltr",
-        direction="maximize",
-        pruner=optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=3),
-        load_if_exists=True,
+        storage=storage, pruner=pruner, study_name="ltr", direction="maximize", load_if_exists=True
     )
     if study.user_attrs.get("identity", identity) != identity:
-        raise InputError(
-            f"{folder}: the config, space or data has changed since this search began. Start anew."
-        )
+        raise InputError(f"{folder}: the config, space or data has changed. Start a new search.")
     study.set_user_attr("identity", identity)
     return study
 
@@ -123,12 +119,13 @@ class _Pruner(Observer):
             raise optuna.TrialPruned
 
 
-def _try(config: Config, splits: Splits, pruner: _Pruner) -> float | None:
+def _run_trial(config: Config, splits: Splits, pruner: _Pruner) -> float | None:
     """The best validation result, or None if the trial fell behind, diverged or ran out of time."""
     try:
         fitted = fit(config.with_train(refit=False), splits, pruner)
-    except (RunError, optuna.TrialPruned) as error:
-        if isinstance(error, RunError):
-            log.warning(str(error))
+    except optuna.TrialPruned:
+        return None
+    except RunError as error:
+        log.warning(str(error))
         return None
     return float(fitted.history[fitted.best_epoch - 1][config.metrics[0]])

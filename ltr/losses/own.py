@@ -24,9 +24,7 @@ class OwnLoss(Loss):
     @model_validator(mode="before")
     @classmethod
     def _typed(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return {
-            key: value if key in cls.model_fields else _guess_type(value) for key, value in values.items()
-        }
+        return values | {key: _guess_type(values[key]) for key in values if key not in cls.model_fields}
 
     def imported(self) -> Callable[..., Tensor]:
         try:
@@ -40,16 +38,12 @@ class OwnLoss(Loss):
         return function
 
     def __call__(self, scores: Tensor, lists: Padded) -> Tensor:
-        function, offered = (
-            self.imported(),
-            {"reduction": "none", "keep": lists.keep, "top_label": lists.top_label},
-        )
+        function = self.imported()
+        offered = {"reduction": "none", "keep": lists.keep, "top_label": lists.top_label}
         options = {key: offered[key] for key in inspect.signature(function).parameters if key in offered}
+        options |= self.options
         try:
-            losses = [
-                function(member, lists.labels * lists.mask, lists.mask, **options | self.options)
-                for member in scores
-            ]
+            losses = [function(member, lists.labels * lists.mask, lists.mask, **options) for member in scores]
         except Exception as error:
             frame = inspect.trace()[min(2, len(inspect.trace()) - 1)]
             raise RunError(f"{frame.filename}:{frame.lineno}: {self.name} raised {error!r}.") from error

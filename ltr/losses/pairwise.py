@@ -120,11 +120,9 @@ class RankNet(Loss):
     function, inputs, supports = ranknet, ("keep",), ("grades", "clicks", "preferences")
 
     def __call__(self, scores: Tensor, lists: Padded) -> Any:
-        if lists.pairs:
-            return preferences(
-                scores, *lists.pairs, together=False, normalize=self.normalize, reduction="none"
-            )
-        return super().__call__(scores, lists)
+        if not lists.pairs:
+            return super().__call__(scores, lists)
+        return preferences(scores, *lists.pairs, together=False, normalize=self.normalize, reduction="none")
 
 
 class LambdaRank(Loss):

@@ -37,6 +37,5 @@ class Precision(Binary):
 
 class Recall(Precision):
     def of(self, ranking: Ranking, relevant: np.ndarray, depth: int) -> np.ndarray:
-        return ranking.sum(kernels.weighted_sum, relevant, np.ones(depth)) / ranking.count_relevant(
-            self.option
-        )
+        hits = ranking.sum(kernels.weighted_sum, relevant, np.ones(depth))
+        return hits / ranking.count_relevant(self.option)

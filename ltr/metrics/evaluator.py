@@ -14,6 +14,7 @@ from ltr.metric_names import DEFAULT_METRICS, Convention, Metric
 from ltr.metrics.ranking import Ranking
 
 _CHUNK_ROWS = 1 << 16  # Ranking takes a dozen arrays, which for a chunk stay small.
+_CONVENTION_KEYS = ("name", "gain", "nothing_relevant", "ties")
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,7 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         """The result as JSON. Metrics with a threshold may count fewer queries, and then all say."""
         counts, counted = self.counts, next(iter(self.counts.values()))
-        convention = {
-            key: getattr(self.convention, key) for key in ("name", "gain", "nothing_relevant", "ties")
-        }
+        convention = {key: getattr(self.convention, key) for key in _CONVENTION_KEYS}
         return {
             "metrics": self.means,
             "queries": counted,
@@ -67,27 +66,24 @@ class Evaluator:
     def __call__(self, data: Dataset, scores: np.ndarray, judgments: Judgments | None = None) -> Evaluation:
         """Measure `scores`, which are in list order. `judgments` replace the data's labels."""
         if np.isnan(scores).any():
-            raise InputError(
-                f"{data}: the score of row {data.rows[np.isnan(scores)].min() + 1:,} is NaN. Fix it."
-            )
+            row = data.rows[np.isnan(scores)].min() + 1
+            raise InputError(f"{data}: the score of row {row:,} is NaN. Fix it.")
         convention = Convention.named(self.convention)
         metrics: list[Any] = list(dict.fromkeys(map(Metric.parse, self.metrics)))
         labels = judgments.pool if judgments else data.feedback.labels
         top_label = max(self.top_label, 0 if labels is None else float(labels.max(initial=0)))
         propensities = None if judgments else self.propensities(data)
         values = {metric.name: np.empty(len(data)) for metric in metrics}
-        ideals = {
-            each.name: 0.0 for each in metrics if each.corrects_position_bias and propensities is not None
-        }
+        ideals: dict[str, float] = {}  # The summed ideal DCG of each metric that is corrected.
         for lists, rows in chunks(data.offsets, _CHUNK_ROWS):
             ranking = Ranking(data, scores, judgments, lists, rows, convention, top_label)
             for metric in metrics:
                 with np.errstate(invalid="ignore"):
                     values[metric.name][lists] = plain = metric(ranking)
-                if metric.name in ideals and propensities is not None:
+                if metric.corrects_position_bias and propensities is not None:
                     corrected, ideal = metric.corrected(ranking, propensities[rows])
                     values[metric.name][lists] = np.where(np.isnan(plain), np.nan, corrected)
-                    ideals[metric.name] += ideal.sum()
+                    ideals[metric.name] = ideals.get(metric.name, 0.0) + ideal.sum()
         # A list's own ideal would cancel the correction, so all share the mean one.
         for name, total in ideals.items():
             values[name] *= np.isfinite(values[name]).sum() / (total or 1)
@@ -99,9 +95,8 @@ class Evaluator:
         return replace(self, metrics=config.metrics, convention=config.convention, min_propensity=floor)
 
     def propensities(self, data: Dataset) -> np.ndarray | None:
-        return data.feedback.examination(
-            None if self.curve is None else np.array(self.curve), self.min_propensity
-        )
+        curve = None if self.curve is None else np.array(self.curve)
+        return data.feedback.examination(curve, self.min_propensity)
 
     def per_query(self, data: Dataset, scores: np.ndarray) -> np.ndarray:
         """The first metric of each list, with NaN for one that is left out."""

@@ -1,6 +1,7 @@
 """NDCG and ERR, which use the labels' grades."""
 
 import numpy as np
+from numpy import ndarray
 
 from ltr.metric_names import Metric
 from ltr.metrics import kernels
@@ -11,8 +12,9 @@ from ltr.metrics.sorting import ranked_order
 class NDCG(Metric):
     corrects_position_bias = True
 
-    def __call__(self, ranking: Ranking) -> np.ndarray:
-        gains, ideal, offsets = ranking.labels, ranking.ideal_labels, ranking.pool[1]
+    def __call__(self, ranking: Ranking) -> ndarray:
+        gains, (judged, offsets) = ranking.labels, ranking.pool
+        ideal = judged[ranked_order(judged, offsets)].astype(np.float64).clip(0)
         if ranking.convention.gain == "exponential":
             tops = np.append(ideal, 0)[offsets[:-1]]
             gains = scaled_gain(gains, tops.repeat(np.diff(ranking.offsets)))
@@ -22,16 +24,14 @@ class NDCG(Metric):
             values[np.diff(ranking.offsets) < self.cutoff] *= 0
         return values
 
-    def corrected(self, ranking: Ranking, propensities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def corrected(self, ranking: Ranking, propensities: ndarray) -> tuple[ndarray, ndarray]:
         """Each list's DCG and ideal DCG, with each gain over its propensity."""
         is_linear = ranking.convention.gain == "linear"
         gains = ranking.labels if is_linear else scaled_gain(ranking.labels, ranking.top_label)
         gains = gains / propensities[ranking.order]
         return self._dcg_and_ideal(ranking, gains, gains[ranked_order(gains, ranking.offsets)])
 
-    def _dcg_and_ideal(
-        self, ranking: Ranking, gains: np.ndarray, best: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _dcg_and_ideal(self, ranking: Ranking, gains: ndarray, best: ndarray) -> tuple[ndarray, ndarray]:
         ranks = np.arange(1.0, ranking.depth(self.cutoff) + 1)
         discounts = 1 / np.log2(np.maximum(ranks + ranking.convention.discount_offset, 2))
         ideal, untied = np.zeros(len(ranking.offsets) - 1), np.arange(1, len(best) + 1)
@@ -44,13 +44,12 @@ class ERR(Metric):
 
     option_name, takes_cutoff = "max", "required"
 
-    def __call__(self, ranking: Ranking) -> np.ndarray:
+    def __call__(self, ranking: Ranking) -> ndarray:
         top, scratch = self.option or ranking.top_label, np.empty(ranking.depth(self.cutoff) + 1)
-        return ranking.with_empty_queries(
-            ranking.sum(kernels.cascade, scaled_gain(ranking.labels.clip(0, top), top), scratch)
-        )
+        satisfies = scaled_gain(ranking.labels.clip(0, top), top)
+        return ranking.with_empty_queries(ranking.sum(kernels.cascade, satisfies, scratch))
 
 
-def scaled_gain(labels: np.ndarray, top: np.ndarray | float) -> np.ndarray:
+def scaled_gain(labels: ndarray, top: ndarray | float) -> ndarray:
     """(2^label - 1) / 2^top, which neither overflows for large labels nor vanishes for tiny ones."""
     return np.exp2(labels - top) * -np.expm1(-np.log(2) * labels)

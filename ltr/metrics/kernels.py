@@ -1,34 +1,30 @@
 """Sums down ranked lists, each the exact mean over all orders of tied documents.
 
 Arrays are in ranked order. `tie_ends[i]` is one past the last document that ties with document i.
-Each function adds one value a list to `totals`.
+Each function adds one value a list to `out`.
 """
 
-import numpy as np
+from numpy import ndarray
 
 from ltr.compiled import compiled
 
 
 @compiled
-def weighted_sum(
-    values: np.ndarray, weights: np.ndarray, tie_ends: np.ndarray, offsets: np.ndarray, totals: np.ndarray
-) -> None:
-    """Values times the weight of their rank, down to the last weight."""
-    for query in range(len(totals)):
+def weighted_sum(gains: ndarray, weights: ndarray, tie_ends: ndarray, offsets: ndarray, out: ndarray) -> None:
+    """Gains times the weight of their rank, down to the last weight."""
+    for query in range(len(out)):
         start = first = offsets[query]
         stop = min(offsets[query + 1], first + len(weights))
         while start < stop:
             end = tie_ends[start]
-            totals[query] += values[start:end].mean() * weights[start - first : min(end, stop) - first].sum()
+            out[query] += gains[start:end].mean() * weights[start - first : min(end, stop) - first].sum()
             start = end
 
 
 @compiled
-def precision_sum(
-    relevant: np.ndarray, cutoff: int, tie_ends: np.ndarray, offsets: np.ndarray, totals: np.ndarray
-) -> None:
+def precision_sum(relevant: ndarray, cutoff: int, tie_ends: ndarray, offsets: ndarray, out: ndarray) -> None:
     """The precision at each relevant document."""
-    for query in range(len(totals)):
+    for query in range(len(out)):
         start = first = offsets[query]
         stop, above = min(offsets[query + 1], first + cutoff), 0.0
         while start < stop:
@@ -37,16 +33,14 @@ def precision_sum(
             # Given that one rank in the tie holds a hit, the probability that any other does.
             others = (hits - 1) / max(size - 1, 1)
             for at in range(start, min(end, stop)):
-                totals[query] += hits / size * (above + 1 + (at - start) * others) / (at - first + 1)
+                out[query] += hits / size * (above + 1 + (at - start) * others) / (at - first + 1)
             start, above = end, above + hits
 
 
 @compiled
-def first_hit(
-    relevant: np.ndarray, cutoff: int, tie_ends: np.ndarray, offsets: np.ndarray, totals: np.ndarray
-) -> None:
+def first_hit(relevant: ndarray, cutoff: int, tie_ends: ndarray, offsets: ndarray, out: ndarray) -> None:
     """The reciprocal rank of the first relevant document."""
-    for query in range(len(totals)):
+    for query in range(len(out)):
         start = first = offsets[query]
         stop, none_yet = min(offsets[query + 1], first + cutoff), 1.0
         while start < stop and none_yet > 0:
@@ -54,17 +48,15 @@ def first_hit(
             hits = relevant[start:end].sum()
             for at in range(start, min(end, stop)):
                 probability = min(hits / (end - at), 1.0)
-                totals[query] += none_yet * probability / (at - first + 1)
+                out[query] += none_yet * probability / (at - first + 1)
                 none_yet *= 1 - probability
             start = end
 
 
 @compiled
-def cascade(
-    satisfies: np.ndarray, passes: np.ndarray, tie_ends: np.ndarray, offsets: np.ndarray, totals: np.ndarray
-) -> None:
+def cascade(satisfies: ndarray, passes: ndarray, tie_ends: ndarray, offsets: ndarray, out: ndarray) -> None:
     """The reciprocal rank at which a user stops. `passes` is scratch space of the cutoff's size plus 1."""
-    for query in range(len(totals)):
+    for query in range(len(out)):
         start = first = offsets[query]
         stop, reached = min(offsets[query + 1], first + len(passes) - 1), 1.0
         while start < stop:
@@ -78,5 +70,5 @@ def cascade(
                 for k in range(min(seen, depth), 0, -1):
                     passes[k] += k / seen * ((1 - satisfies[start + seen - 1]) * passes[k - 1] - passes[k])
             for k in range(depth):
-                totals[query] += reached * (passes[k] - passes[k + 1]) / (start - first + k + 1)
+                out[query] += reached * (passes[k] - passes[k + 1]) / (start - first + k + 1)
             start, reached = end, reached * passes[depth]

@@ -15,9 +15,8 @@ class PairAccuracy(Metric):
         if not isinstance(pairs := ranking.data.feedback, Preferences):
             raise InputError(f"{ranking.data}: this needs preferences. Name them in data.preferences.")
         ends = pairs.winners.searchsorted(ranking.offsets + ranking.rows.start)
-        own, lists = slice(ends[0], ends[-1]), np.arange(len(ends) - 1).repeat(np.diff(ends))
+        count = len(ends) - 1
+        own, lists = slice(ends[0], ends[-1]), np.arange(count).repeat(np.diff(ends))
         winning, losing = ranking.scores[pairs.winners[own]], ranking.scores[pairs.losers[own]]
         agreed = pairs.counts[own] * ((winning > losing) + (winning == losing) / 2)
-        return np.bincount(lists, agreed, len(ends) - 1) / np.bincount(
-            lists, pairs.counts[own], len(ends) - 1
-        )
+        return np.bincount(lists, agreed, count) / np.bincount(lists, pairs.counts[own], count)

@@ -52,19 +52,14 @@ class Ranking:
         offsets = self.judgments.pool_offsets[self.lists.start : self.lists.stop + 1]
         return self.judgments.pool[offsets[0] : offsets[-1]], offsets - offsets[0]
 
-    @cached_property
-    def ideal_labels(self) -> np.ndarray:
-        """The pool in its best order."""
-        return self.pool[0][ranked_order(*self.pool)].astype(np.float64).clip(0)
-
     def depth(self, cutoff: int | None) -> int:
         longest = int(max(np.diff(self.offsets).max(), np.diff(self.pool[1]).max()))
         return min(cutoff or longest, longest)
 
-    def sum(self, kernel: Callable[..., None], values: np.ndarray, reach: np.ndarray | int) -> np.ndarray:
+    def sum(self, kernel: Callable[..., None], values: np.ndarray, depth: np.ndarray | int) -> np.ndarray:
         """Apply one of `ltr.metrics.kernels` to values in ranked order. It averages over tied scores."""
         totals = np.zeros(len(self.offsets) - 1)
-        kernel(values, reach, self._tie_ends, self.offsets, totals)
+        kernel(values, depth, self._tie_ends, self.offsets, totals)
         return totals
 
     def count_relevant(self, threshold: float | None = None) -> np.ndarray:

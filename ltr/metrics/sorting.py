@@ -22,11 +22,9 @@ def ranked_order(scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _counting_sort(
-    indices: np.ndarray, buckets: np.ndarray, next_free: np.ndarray, output: np.ndarray
-) -> None:
+def _counting_sort(indices: np.ndarray, buckets: np.ndarray, next_free: np.ndarray, out: np.ndarray) -> None:
     for index in indices:
-        output[next_free[buckets[index]]] = index
+        out[next_free[buckets[index]]] = index
         next_free[buckets[index]] += 1
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 SIGNIFICANCE = 0.05
-_TIE = 1e-9
+_TIE_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,13 @@ class Difference:
 def differences_from(first: np.ndarray, others: Sequence[np.ndarray]) -> list[Difference]:
     """Compare values on the same queries."""
     changes = [(other - first)[~np.isnan(other - first)] for other in others]
-    changes = [np.where(np.abs(change) > _TIE, change, 0) for change in changes]
+    changes = [np.where(np.abs(change) > _TIE_TOLERANCE, change, 0) for change in changes]
     corrected = holm(np.array([_p_value(change) for change in changes]))
-    return [
-        Difference(
-            Estimate.of(change), float(p), *(int((np.sign(change) == sign).sum()) for sign in (1, 0, -1))
-        )
-        for change, p in zip(changes, corrected, strict=True)
-    ]
+    differences = []
+    for change, p in zip(changes, corrected, strict=True):
+        wins, ties, losses = (int((np.sign(change) == sign).sum()) for sign in (1, 0, -1))
+        differences.append(Difference(Estimate.of(change), float(p), wins, ties, losses))
+    return differences
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

@@ -27,35 +27,26 @@ def build_model(config: Config, train: Dataset, start: Scorer | None) -> Scorer:
         for kind, block in table.blocks.items()
     }
     columns = Columns(table.schema, fitted)
-    if len(rows) > (most := min(_MAX_FIT_ROWS, max(_MAX_FIT_CELLS // max(len(columns.dense), 1), 5000))):
-        rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    max_rows = min(_MAX_FIT_ROWS, max(_MAX_FIT_CELLS // max(len(columns.dense), 1), 5000))
+    if len(rows) > max_rows:
+        rows = np.sort(np.random.default_rng(0).choice(rows, max_rows, replace=False))
     sample = columns.encode([torch.from_numpy(each) for each in columns.gather(table)(rows)]).dense.numpy()
     missing = start.spec.missing if start else np.flatnonzero(np.isnan(sample).any(0)).tolist()
     shown = train.feedback.biased_positions
     positions = None if shown is None else (int(shown.min()), int(shown.max()))
-    architecture, settings = (
-        Architecture(**record["model"]),
-        {key: record["data"][key] for key in sorted(LABEL_SETTINGS)},
-    )
-    spec = ModelSpec(
-        table.schema, architecture, fitted, missing, positions, settings, evaluator_for(config, train)
-    )
+    architecture, evaluator = Architecture(**record["model"]), evaluator_for(config, train)
+    label_settings = {key: record["data"][key] for key in sorted(LABEL_SETTINGS)}
+    spec = ModelSpec(table.schema, architecture, fitted, missing, positions, label_settings, evaluator)
 
     model = Scorer(spec, record)
     if model.position_bias and shown is not None:
         model.position_bias.initialize(train, shown)
-    if start:
-        _copy_weights(start, model)
-    else:
+    if start is None:
         model.encoder.transform.fit(sample)
-        constants = (
-            term.best_constant(train.labels) for term in config.loss.terms if not config.data.preferences
-        )
+        terms = [] if config.data.preferences else config.loss.terms
+        constants = (term.best_constant(train.labels) for term in terms)
         model.head.offset.fill_(next((each for each in constants if each is not None), 0.0))
-    return model
-
-
-def _copy_weights(start: Scorer, model: Scorer) -> None:
+        return model
     tensors = model.state_dict()
     for name, earlier in start.state_dict().items():
         if name in tensors and tensors[name].shape == earlier.shape:
@@ -63,3 +54,4 @@ def _copy_weights(start: Scorer, model: Scorer) -> None:
         elif name in tensors:  # The vocabulary has grown. A new token starts as the unseen one.
             tensors[name][:] = earlier[0]
             tensors[name][: len(earlier)] = earlier
+    return model

@@ -76,7 +76,6 @@ def load_tensors(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tenso
                 )
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, json.JSONDecodeError, OSError) as error:
-        raise InputError(
-            f"{path}: it is cut short or is no safetensors file ({error}). Copy it again."
-        ) from None
+        message = f"{path}: it is cut short or is no safetensors file ({error}). Copy it again."
+        raise InputError(message) from None
     return (header, tensors) if version == FORMAT_VERSION else migrate(header, tensors)

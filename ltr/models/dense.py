@@ -26,7 +26,6 @@ class Dense(nn.Module):
             return result.permute(0, 2, 3, 1).reshape(len(x), -1)
         if self.members == 1:
             return linear(x, weight, bias)
-        products = (
-            x.unflatten(1, (self.members, -1)).transpose(0, 1) @ weight.unflatten(0, (self.members, -1)).mT
-        )
+        by_member = x.unflatten(1, (self.members, -1)).transpose(0, 1)
+        products = by_member @ weight.unflatten(0, (self.members, -1)).mT
         return products.transpose(0, 1).flatten(1) + bias

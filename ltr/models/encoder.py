@@ -16,7 +16,7 @@ from ltr.models.spec import ModelSpec
 from ltr.models.transform import FeatureTransform
 
 _RELATIVE_DROPOUT = 0.1  # Rows that train without list-relative features, so that one can be scored alone.
-_MIN_SPREAD = 0.1  # Keeps a feature that is almost constant within a list from being blown up.
+_MIN_STD = 0.1  # Keeps a feature that is almost constant within a list from being blown up.
 
 
 class Features(NamedTuple):
@@ -79,7 +79,7 @@ class Encoder(nn.Module):
         blocks = [x.nan_to_num(0.0)]
         if self.architecture.relative and self.columns.dense:
             centered = blocks[0].float() - layout.mean(blocks[0].float())
-            relative = (centered / (layout.mean(centered * centered).sqrt() + _MIN_SPREAD)).to(x.dtype)
+            relative = (centered / (layout.mean(centered * centered).sqrt() + _MIN_STD)).to(x.dtype)
             blocks.append(relative * (noise.uniform(x[:, :1]) > _RELATIVE_DROPOUT) if noise else relative)
         blocks = [noise.add_gaussian(block) if noise else block for block in blocks] + indicators
         return [*blocks, self.embeddings(tokens, noise).to(x.dtype)] if self.columns.tokens else blocks
@@ -87,9 +87,8 @@ class Encoder(nn.Module):
     def forward(self, blocks: Sequence[Tensor]) -> Tensor:
         """`[rows, len(sources)]`. This stage takes each row alone."""
         angles = [blocks[0] * frequency for frequency in self.architecture.frequencies if self.columns.dense]
-        return _concatenated(
-            [*blocks, *(angle.sin() for angle in angles), *(angle.cos() for angle in angles)]
-        )
+        periodic = [angle.sin() for angle in angles] + [angle.cos() for angle in angles]
+        return _concatenated([*blocks, *periodic])
 
 
 def _concatenated(blocks: Sequence[Tensor]) -> Tensor:

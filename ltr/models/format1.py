@@ -35,10 +35,10 @@ _RENAMED = {
 
 def migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[dict[str, Any], dict[str, Tensor]]:
     if header["kind"] == "resume":
-        return header | {
-            "same_data": lambda splits, config: _checksum(splits, config) == header["data"]
-        }, _state(tensors)
+        same_data = {"same_data": lambda splits, config: _checksum(splits, config) == header["data"]}
+        return header | same_data, _state(tensors)
     config, facts, old = header["config"], header["facts"], header["facts"]["schema"]
+    settings = config | config["data"] | facts
     columns = dict.fromkeys(old["features"], "numeric") | dict.fromkeys(old["categorical"], "categorical")
     spec = {
         "schema": {"columns": columns, "roles": old["roles"], "first_index": old["first_index"]},
@@ -47,10 +47,7 @@ def migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[dict[st
         "missing": facts["gaps"],
         "positions": facts["positions"],
         "label_settings": {key: value for key, value in config["data"].items() if key in LABEL_SETTINGS},
-        "evaluator": {
-            key: (config | config["data"] | facts)[key]
-            for key in ("metrics", "convention", "top_label", "min_propensity")
-        },
+        "evaluator": {key: settings[key] for key in ("metrics", "convention", "top_label", "min_propensity")},
     }
     return header | {"spec": spec}, {_renamed(name): tensor for name, tensor in tensors.items()}
 
@@ -63,52 +60,37 @@ def _renamed(name: str) -> str:
 
 def _state(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """Cut the optimizer's flat vectors into one tensor for each parameter."""
-    best = {
-        name.removeprefix("best."): tensor for name, tensor in tensors.items() if name.startswith("best.")
-    }
+    best = {name.removeprefix("best."): each for name, each in tensors.items() if name.startswith("best.")}
 
     def order(name: str) -> list[Any]:
         parts = [index for index, old in enumerate(_RENAMED) if old in name]
         return [parts[0], *map(int, re.findall(r"\d+", name)), *parts[1:], name.endswith("bias")]
 
     buffers = [name for name in best if re.search("transform|muted|offset", name)]
-    sizes = {
-        f"model.{_renamed(name)}": best[name].numel() for name in sorted(best.keys() - buffers, key=order)
-    }
+    parameters = sorted(best.keys() - buffers, key=order)
+    sizes = {f"model.{_renamed(name)}": best[name].numel() for name in parameters}
     if rest := len(tensors["optimizer.weights"]) - sum(sizes.values()):  # SupCon's projection head.
         outputs = rest // (best["network.head"].numel() + 1)
         sizes |= {"objective.supcon.head.weight": rest - outputs, "objective.supcon.head.bias": outputs}
     state = {f"best.{_renamed(name)}": tensor for name, tensor in best.items()}
     state |= {f"model.{_renamed(name)}": best[name] for name in buffers}
-    state |= {
-        name.replace("contrast", "supcon"): each for name, each in tensors.items() if "contrast" in name
-    }
+    state |= {name.replace("contrast", "supcon"): tensors[name] for name in tensors if "contrast" in name}
     for vector in ("weights", "average", "mean", "square"):
         pieces = tensors[f"optimizer.{vector}"].split(list(sizes.values()))
         state |= {f"optimizer.{vector}.{name}": piece for name, piece in zip(sizes, pieces, strict=True)}
-    return state | {
-        "optimizer.steps": tensors["optimizer.steps"],
-        "model.encoder.embeddings.muted": tensors["scorer.muted"],
-    }
+    state["optimizer.steps"] = tensors["optimizer.steps"]
+    return state | {"model.encoder.embeddings.muted": tensors["scorer.muted"]}
 
 
 def _checksum(splits: Splits, config: DataConfig) -> int:
     def of(data: Dataset) -> int:
         table, feedback, checksum = data.table, data.table.feedback, 0
-        numbers = [
-            getattr(feedback, "positions", None),
-            getattr(feedback, "propensities", None),
-            table.extras.get(config.split_time or ""),
-        ]
+        numbers = [getattr(feedback, name, None) for name in ("positions", "propensities")]
+        numbers.append(table.extras.get(config.split_time or ""))
         numbers.insert(0 if config.weight else len(numbers), table.weights)
         codes = [column for _, column, dictionary in table.columns() if dictionary is not None]
-        by_row = [
-            table.features.view(np.uint32).sum(1, np.uint32),
-            feedback.labels,
-            table.keep,
-            *numbers,
-            *codes,
-        ]
+        row_sums = table.features.view(np.uint32).sum(1, np.uint32)
+        by_row = [row_sums, feedback.labels, table.keep, *numbers, *codes]
         arrays = [data.offsets, *(column[data.rows] for column in by_row if column is not None)]
         if isinstance(pairs := data.feedback, Preferences):
             arrays += [pairs.winners, pairs.losers, pairs.counts]

@@ -5,7 +5,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-_POOL_SIZE = 1 << 20
+_POOL_SIZE = 1 << 20  # Each pool is stored twice over, as a ring, so that a window may start anywhere in it.
 
 
 class Noise:
@@ -13,11 +13,10 @@ class Noise:
 
     def __init__(self, noise: float, dropout: float, dtype: torch.dtype, device: torch.device) -> None:
         self._device = device
-        self._noise = self._masks = None
-        if noise:
-            self._noise = _ring(torch.randn(_POOL_SIZE).mul_(noise).to(device, dtype))
+        self._noise = torch.randn(_POOL_SIZE).mul_(noise).to(device, dtype).repeat(2) if noise else None
+        self._masks = None
         if dropout:
-            self._masks = _ring(torch.rand(_POOL_SIZE).ge_(dropout).div_(1 - dropout).to(device, dtype))
+            self._masks = torch.rand(_POOL_SIZE).ge_(dropout).div_(1 - dropout).to(device, dtype).repeat(2)
 
     def add_gaussian(self, x: Tensor) -> Tensor:
         return x if self._noise is None else x + _window(self._noise, x)
@@ -31,12 +30,7 @@ class Noise:
 
     @cached_property
     def _uniform(self) -> Tensor:
-        return _ring(torch.rand(_POOL_SIZE, generator=torch.Generator().manual_seed(0)).to(self._device))
-
-
-def _ring(pool: Tensor) -> Tensor:
-    """Doubled, so that a window may start anywhere in the pool."""
-    return pool.repeat(2)
+        return torch.rand(_POOL_SIZE, generator=torch.Generator().manual_seed(0)).to(self._device).repeat(2)
 
 
 def _window(ring: Tensor, like: Tensor) -> Tensor:

@@ -30,9 +30,8 @@ class PositionBias(nn.Module):
         by_chance = (np.add.reduceat(clicks, data.offsets[:-1]) / data.lengths).repeat(data.lengths)
         observed, expected = np.bincount(buckets, clicks), np.bincount(buckets, by_chance)
         shown = np.flatnonzero(expected)
-        curve = np.log(
-            np.interp(np.arange(len(self.steps)), shown, (observed[shown] + 1) / (expected[shown] + 1))
-        )
+        ratios = (observed[shown] + 1) / (expected[shown] + 1)
+        curve = np.log(np.interp(np.arange(len(self.steps)), shown, ratios))
         self.steps.data.copy_(torch.from_numpy(np.diff(curve, prepend=curve[0]) / _LR_SCALE))
 
     def forward(self, scores: Tensor, buckets: Tensor) -> tuple[Tensor, Tensor]:

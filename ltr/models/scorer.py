@@ -63,7 +63,7 @@ class Scorer(nn.Module):
         scores = []
         for chunk in [blocks] if whole else zip(*(block.split(max_rows) for block in blocks), strict=True):
             scores.append(self.head(hidden := self.backbone(self.encoder(chunk), layout, noise)))
-        return torch.cat(scores, 1) if scores[1:] else scores[0], hidden
+        return torch.cat(scores, 1) if len(scores) > 1 else scores[0], hidden
 
     @property
     def device(self) -> torch.device:
@@ -77,10 +77,8 @@ class Scorer(nn.Module):
     @property
     def vocabulary_sizes(self) -> dict[str, int]:
         """Of the embedded columns that are in use."""
-        sizes = self.encoder.columns.tokens.items()
-        return dict(
-            size for size, muted in zip(sizes, self.encoder.embeddings.muted, strict=True) if not muted
-        )
+        columns = zip(self.encoder.columns.tokens.items(), self.encoder.embeddings.muted, strict=True)
+        return {name: size for (name, size), muted in columns if not muted}
 
     def mute(self, column: str, muted: bool = True) -> None:
         """Score an embedded column as if all its values were unseen."""
@@ -90,11 +88,8 @@ class Scorer(nn.Module):
         """For each chunk of whole lists: its lists, its rows in list order, and their features."""
         gather = self.encoder.columns.gather(data.table)
         for lists, rows in chunks(data.offsets, _CHUNK_ROWS[self.device.type]):
-            yield (
-                lists,
-                rows,
-                self.encoder.features([to_device(each, self.device) for each in gather(data.rows[rows])]),
-            )
+            inputs = [to_device(each, self.device) for each in gather(data.rows[rows])]
+            yield lists, rows, self.encoder.features(inputs)
 
     @torch.no_grad()
     def score(self, data: Dataset) -> np.ndarray:

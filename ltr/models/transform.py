@@ -37,14 +37,13 @@ class FeatureTransform(nn.Module):
         return x if missing is None else x.masked_fill(missing, torch.nan)
 
     def _warp(self, raw: Tensor) -> Tensor:
-        if self.kind == "quantile" and torch.compiler.is_exporting():  # All ramps at once, in few nodes.
-            return (
-                (raw[:, None].clamp(self.knots[:-1], self.knots[1:]) - self.knots[:-1]) * self.slopes
-            ).sum(1)
         if self.kind == "quantile":
             # A piecewise-linear map as a sum of ramps, which needs no search and so vectorises.
+            lows, highs = self.knots[:-1], self.knots[1:]
+            if torch.compiler.is_exporting():  # All ramps at once, in few nodes.
+                return ((raw[:, None].clamp(lows, highs) - lows) * self.slopes).sum(1)
             total = torch.zeros_like(raw)
-            for low, high, slope in zip(self.knots[:-1], self.knots[1:], self.slopes, strict=True):
+            for low, high, slope in zip(lows, highs, self.slopes, strict=True):
                 total.addcmul_(raw.clamp(low, high).sub_(low), slope)
             return total
         finite = raw.clamp(-_MAX_VALUE, _MAX_VALUE)
@@ -61,8 +60,8 @@ class FeatureTransform(nn.Module):
             pieces = random.integers(len(knots) - 1, size=(rows, knots.shape[1]))
             low, high = (np.take_along_axis(knots, pieces + side, 0) for side in (0, 1))
             return (low + random.random(low.shape) * (high - low)).astype(np.float32)
-        spread = self.scale.where(self.scale > 0, 1).reciprocal().numpy()
-        values = self.center.numpy() + spread * random.normal(size=(rows, len(spread)))
+        std = self.scale.where(self.scale > 0, 1).reciprocal().numpy()
+        values = self.center.numpy() + std * random.normal(size=(rows, len(std)))
         values = np.sign(values) * np.expm1(np.abs(values).clip(max=80)) if self.kind == "log" else values
         return values.clip(-_MAX_VALUE, _MAX_VALUE).astype(np.float32)
 
@@ -87,8 +86,7 @@ def _ramps(ascending: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     knots = ascending[(_KNOT_RANKS * len(ascending)).astype(int)]
     if knots[0] == knots[-1]:  # A rare flag still gets a ramp.
         knots[0], knots[-1] = ascending[0], ascending[-1]
-    ranks = (ascending.searchsorted(knots, "left") + ascending.searchsorted(knots, "right")) / (
-        2 * len(ascending)
-    )
+    below, up_to = ascending.searchsorted(knots, "left"), ascending.searchsorted(knots, "right")
+    ranks = (below + up_to) / (2 * len(ascending))
     heights, widths = np.diff([NormalDist().inv_cdf(rank) for rank in ranks]), np.diff(knots.astype(float))
     return knots, heights / np.maximum(widths, 1 / _MAX_VALUE)

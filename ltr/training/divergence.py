@@ -1,7 +1,7 @@
 """Say where training stopped being finite, and what to try."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -27,9 +27,7 @@ class Pass:
         return f"Training stopped at step {self.step + 1}, on queries {involved}. {cause}"
 
 
-def first_divergence(
-    passes: Sequence[Pass], norms: dict[int, Tensor], queries: np.ndarray
-) -> tuple[float, str]:
+def first_divergence(passes: list[Pass], norms: dict[int, Tensor], queries: np.ndarray) -> tuple[float, str]:
     """The step, and its message. A bad loss comes before the bad gradient of its step."""
     hint = f"train.detect_anomaly=true names the operation. {REMEDY}"
     found = [(np.inf, f"The loss overflowed. {REMEDY}")]

@@ -57,9 +57,7 @@ def fit(
     observer, valid, test = observer or Observer(), splits.valid, splits.test
     whole = splits.whole if config.train.refit else None
     if config.train.refit and valid and not whole:
-        raise InputError(
-            "train.refit cannot join these training and validation lists. Pass them as one, or drop it."
-        )
+        raise InputError("train.refit cannot join these train and valid lists. Pass them as one, or drop it.")
     start = load_model(config.train.init) if config.train.init else None
     config = resolve(with_absolute_paths(config), splits.train, start.spec.architecture if start else None)
     trainer = Trainer(config, splits.train, valid, start, group)

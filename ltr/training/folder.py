@@ -1,7 +1,6 @@
 """A run's folder: what it holds, and when it may be written to."""
 
 import json
-from contextlib import suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from ltr.config import Config, dump_config, load_config
 from ltr.config.loading import differences, with_absolute_paths
-from ltr.errors import InputError, RunError
+from ltr.errors import InputError
 from ltr.files import PARTIAL, read_text, write_bytes
 
 RUNS = Path("runs")
@@ -38,9 +37,9 @@ class RunFolder:
         return cls(path)
 
     @classmethod
-    def newest(cls, mark: str = "config.yaml") -> "RunFolder":
-        """The latest folder that holds the file `mark`."""
-        configs = list(RUNS.glob(f"*/{mark}"))
+    def newest(cls, marker: str = "config.yaml") -> "RunFolder":
+        """The latest folder that holds the file `marker`."""
+        configs = list(RUNS.glob(f"*/{marker}"))
         if not configs:
             raise InputError(f"There is no run under {RUNS}/ to resume. Name its folder with --out.")
         return cls(max(configs, key=lambda path: path.stat().st_mtime_ns).parent)
@@ -48,10 +47,6 @@ class RunFolder:
     @property
     def refit(self) -> "RunFolder":
         return RunFolder(self.path / "refit")
-
-    def note_failure(self, message: str) -> None:
-        with suppress(RunError):  # The failure may be a full disk.
-            write_bytes(self.failure_file, f"{message}\n".encode())
 
     def check_free(self, resume: bool) -> None:
         if self.config_file.exists():

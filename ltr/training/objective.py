@@ -25,11 +25,8 @@ class Objective(nn.Module):
     def __init__(self, loss: Loss, hidden_width: int) -> None:
         super().__init__()
         self.terms = loss.terms
-        self.target = (
-            {key: value for key, value in loss.options.items() if key in TopOne.model_fields}
-            if isinstance(loss, TopOne)
-            else {}
-        )
+        options = loss.options if isinstance(loss, TopOne) else {}
+        self.target = {key: value for key, value in options.items() if key in TopOne.model_fields}
         self.supcon = SupCon(loss.supcon, hidden_width) if loss.supcon and loss.supcon.weight else None
 
     def forward(self, scores: Tensor, hidden: Tensor, batch: Batch) -> Terms:
@@ -37,9 +34,8 @@ class Objective(nn.Module):
         each, kl = [], []
         for group in batch.groups:
             padded = group.take(scores, dim=1)
-            each.append(
-                torch.stack([term.weight * term(padded, group) for term in self.terms]).sum(0).mean(0)
-            )
+            weighted = [term.weight * term(padded, group) for term in self.terms]
+            each.append(torch.stack(weighted).sum(0).mean(0))
             lists = padded.detach().mean(0), group.labels, group.mask
             kl.append(losses.top_one_kl(*lists, **self.target, keep=group.keep, reduction="none"))
         by_list, weights = torch.cat(each), torch.cat([group.weights for group in batch.groups])
@@ -52,9 +48,9 @@ class Objective(nn.Module):
 
 def click_loss(logits: Tensor, batch: Batch) -> Tensor:
     """How badly each row's logit explains where in its list the clicks fell."""
-    each = [
-        losses.listnet(g.take(logits), g.labels, g.mask, target="ndcg", keep=g.keep, reduction="none")
-        @ g.weights
-        for g in batch.groups
-    ]
-    return torch.stack(each).sum()
+    totals = []
+    for group in batch.groups:
+        lists = group.take(logits), group.labels, group.mask
+        by_list = losses.listnet(*lists, target="ndcg", keep=group.keep, reduction="none")
+        totals.append(by_list @ group.weights)
+    return torch.stack(totals).sum()

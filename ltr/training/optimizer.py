@@ -1,7 +1,6 @@
 """AdamW with warmup, decay, clipping and weight averaging, on one flat vector."""
 
 import math
-from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
@@ -16,38 +15,28 @@ class Optimizer:
     It calls torch's functional AdamW, because the class spends a second importing the compiler.
     """
 
-    def __init__(
-        self, parameters: Mapping[str, nn.Parameter], config: TrainConfig, steps_per_epoch: int
-    ) -> None:
-        self.config, self.total_steps = config, int(config.epochs) * steps_per_epoch
-        self.averaged_steps = max(config.averaging * steps_per_epoch, 1)
+    def __init__(self, parameters: dict[str, nn.Parameter], config: TrainConfig, epoch_steps: int) -> None:
+        self.config, self.total_steps = config, int(config.epochs) * epoch_steps
+        self.averaged_steps = max(config.averaging * epoch_steps, 1)
         self._sizes = {name: parameter.numel() for name, parameter in parameters.items()}
         self.weights = nn.utils.parameters_to_vector(parameters.values()).detach()
         self.average, self._steps = self.weights.clone(), self.weights.new_zeros(())
         self.gradient, self._mean, self._square = (torch.zeros_like(self.weights) for _ in range(3))
         weights, gradients = self._by_parameter(self.weights), self._by_parameter(self.gradient)
         for name, parameter in parameters.items():
-            parameter.data, parameter.grad = (
-                weights[name].view_as(parameter),
-                gradients[name].view_as(parameter),
-            )
+            parameter.data = weights[name].view_as(parameter)
+            parameter.grad = gradients[name].view_as(parameter)
 
     def _by_parameter(self, vector: Tensor) -> dict[str, Tensor]:
         return dict(zip(self._sizes, vector.split(list(self._sizes.values())), strict=True))
 
     def state(self) -> dict[str, Tensor]:
         """Views by parameter name, so that a stored state does not depend on the parameters' order."""
-        vectors = {
-            "weights": self.weights,
-            "average": self.average,
-            "mean": self._mean,
-            "square": self._square,
-        }
-        state = {
-            f"{key}.{name}": view
-            for key in vectors
-            for name, view in self._by_parameter(vectors[key]).items()
-        }
+        vectors = {"weights": self.weights, "average": self.average}
+        moments = {"mean": self._mean, "square": self._square}
+        state: dict[str, Tensor] = {}
+        for key, vector in (vectors | moments).items():
+            state |= {f"{key}.{name}": view for name, view in self._by_parameter(vector).items()}
         return state | {"steps": self._steps}
 
     def rate(self, step: int) -> float:

@@ -38,15 +38,14 @@ def _predictability(model: Scorer, data: Dataset, shown: np.ndarray) -> float:
     def relative_ranks(scores: np.ndarray) -> np.ndarray:
         return data.centered(ranks(scores, data.offsets) / data.lengths.repeat(data.lengths))
 
-    features = data.centered(
-        torch.cat([each.dense for *_, each in model.features(data)]).nan_to_num().cpu().numpy()
-    )
+    dense = torch.cat([chunk.dense for *_, chunk in model.features(data)])
+    features = data.centered(dense.nan_to_num().cpu().numpy())
     fitted = (np.arange(len(data)) % 2 == 0).repeat(data.lengths)
     if not features.size or fitted.all():
         return 0.0
-    x, truth = features[fitted], relative_ranks(-shown)
-    weights = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ truth[fitted])
+    x, target = features[fitted], relative_ranks(-shown)
+    weights = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ target[fitted])
     # Ties would otherwise keep the input's order, which is often the shown one.
-    jitter = 1e-9 * np.random.default_rng(0).random(len(truth))
-    guess, truth = relative_ranks(jitter - features @ weights)[~fitted], truth[~fitted]
-    return float(guess @ truth / (np.linalg.norm(guess) * np.linalg.norm(truth) or 1))
+    jitter = 1e-9 * np.random.default_rng(0).random(len(target))
+    predicted, target = relative_ranks(jitter - features @ weights)[~fitted], target[~fitted]
+    return float(predicted @ target / (np.linalg.norm(predicted) * np.linalg.norm(target) or 1))

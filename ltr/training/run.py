@@ -1,10 +1,12 @@
 """A run: a fit whose every epoch is kept on disk, so that it can be resumed."""
 
 import logging
+from contextlib import suppress
 
 from ltr.config import Config
 from ltr.data.splits import Splits, fingerprint
 from ltr.errors import InputError, RunError
+from ltr.files import write_bytes
 from ltr.io.read import read_splits
 from ltr.models.checkpoint import has_same_data, load_tensors, save_model, save_tensors, schema_of
 from ltr.training.devices import pick_device
@@ -19,12 +21,10 @@ log = logging.getLogger(__name__)
 def run(config: Config, folder: RunFolder | None, resume: bool) -> tuple[RunFolder, Fitted] | None:
     """Without a `folder`, a new one is made. Under `torchrun`, only rank 0 writes and returns a result."""
     with process_group(pick_device(config.train.device)) as group:
-        resumed = (
-            folder.model_file
-            if resume and folder and group.rank == 0 and folder.model_file.exists()
-            else None
-        )
-        schema = group.all_gather(schema_of(resumed or config.train.init))[0]
+        source = config.train.init
+        if resume and folder and group.rank == 0 and folder.model_file.exists():
+            source = folder.model_file
+        schema = group.all_gather(schema_of(source))[0]
         checkpointer = Checkpointer(folder, resume) if group.rank == 0 else None
         try:
             fitted = fit(config, read_splits(config, schema), checkpointer, group)
@@ -44,7 +44,13 @@ class Checkpointer(Observer):
         self._current: RunFolder | None = None  # The run's folder or its refit's, once training has begun.
 
     def on_start(self, trainer: Trainer, splits: Splits) -> None:
-        _describe(splits)
+        for name, data in splits.named().items():
+            features = len(data.table.schema.columns)
+            log.info(f"{name}: {len(data):,} lists, {len(data.rows):,} rows, {features} features")
+            if name != "train" and data.table.keep is not None:
+                log.warning(f"The {name} lists were shortened by `ltr sample`, which flatters their metrics.")
+        if skipped := int((~splits.train.has_distinct_labels).sum()):
+            log.info(f"Training lists with only one label value are left out: {skipped:,}")
         self.folder = self.folder or RunFolder.new()
         self.folder.check_free(self.resume)
         self.folder.start(trainer.config)
@@ -69,7 +75,8 @@ class Checkpointer(Observer):
     def failed(self, error: RunError) -> RunError:
         if not (folder := self._current):
             return error
-        folder.note_failure(str(error))
+        with suppress(RunError):  # The failure may be a full disk.
+            write_bytes(folder.failure_file, f"{error}\n".encode())
         kept = f"The best model so far is {folder.model_file}." if folder.model_file.exists() else ""
         return RunError(f"{error} {kept or 'No model was saved.'}")
 
@@ -78,9 +85,7 @@ class Checkpointer(Observer):
             (header, saved), state = load_tensors(folder.state_file, "resume"), trainer.state()
             fits = all(name in saved and saved[name].numel() == state[name].numel() for name in state)
             if not fits or (splits and not has_same_data(header, splits, trainer.config.data)):
-                raise InputError(
-                    f"{folder.path}: the data has changed since this run began. Start a new run."
-                )
+                raise InputError(f"{folder.path}: the data has changed since this run began. Start anew.")
             for name, tensor in state.items():
                 tensor.copy_(saved[name].view_as(tensor))
             trainer.history = header["history"]
@@ -88,17 +93,6 @@ class Checkpointer(Observer):
             folder.write_log(trainer.history)
             log.info(f"Resuming after epoch {len(trainer.history)}")
         self._current = folder
-
-
-def _describe(splits: Splits) -> None:
-    for name, data in splits.named().items():
-        log.info(
-            f"{name}: {len(data):,} lists, {len(data.rows):,} rows, {len(data.table.schema.columns)} features"
-        )
-        if name != "train" and data.table.keep is not None:
-            log.warning(f"The {name} lists were shortened by `ltr sample`, which flatters their metrics.")
-    if skipped := int((~splits.train.has_distinct_labels).sum()):
-        log.info(f"Training lists with only one label value are left out: {skipped:,}")
 
 
 def _epoch_line(record: Record, metric: str) -> str:

@@ -56,9 +56,8 @@ class Trainer:
             self.objective = Objective(config.loss, model.head.weight.numel()).to(device)
             self.noise = Noise(model.spec.architecture.noise, model.spec.architecture.dropout, dtype, device)
         self.best = copy.deepcopy(model)
-        self.averaged = copy.deepcopy(
-            model, {id(buffer): buffer for buffer in model.buffers()}
-        )  # Shares them.
+        shared_buffers = {id(buffer): buffer for buffer in model.buffers()}
+        self.averaged = copy.deepcopy(model, memo=shared_buffers)
         self.lists = TrainingSet(train, model.train(), config, dtype)
         self.lists_per_step = int(config.train.batch_size) * config.train.accumulate
         self.steps_per_epoch = math.ceil(len(self.lists.data) / self.lists_per_step)
@@ -106,15 +105,10 @@ class Trainer:
         loss, top_one_kl, supcon = (self.group.all_reduce(totals) / len(steps)).tolist()
         grad_norm = torch.stack(list(norms.values())).mean().item()
         if not math.isfinite(loss + grad_norm):
-            raise RunError(
-                min(self.group.all_gather(first_divergence(passes, norms, self.lists.data.queries)))[1]
-            )
-        record = {
-            "step": steps.stop,
-            "loss": loss,
-            "lr": self.optimizer.rate(steps[-1]),
-            "grad_norm": grad_norm,
-        }
+            divergences = self.group.all_gather(first_divergence(passes, norms, self.lists.data.queries))
+            raise RunError(min(divergences)[1])
+        lr = self.optimizer.rate(steps[-1])
+        record = {"step": steps.stop, "loss": loss, "lr": lr, "grad_norm": grad_norm}
         if not self.config.data.preferences:
             record["top_one_kl"] = top_one_kl
         if self.objective.supcon:
@@ -124,12 +118,8 @@ class Trainer:
         return record
 
     def _forward_and_backward(self, batch: Batch, step: int) -> Terms:
-        is_checked = self.config.train.detect_anomaly
-        with (
-            detecting_anomalies(Pass(step, batch.lists), self.lists.data.queries)
-            if is_checked
-            else nullcontext()
-        ):
+        detect, queries = self.config.train.detect_anomaly, self.lists.data.queries
+        with detecting_anomalies(Pass(step, batch.lists), queries) if detect else nullcontext():
             scores, hidden = self.model(*self.lists.inputs(batch), self.noise)
             if self.model.position_bias:
                 scores, click_logits = self.model.position_bias(scores, self.lists.position_buckets(batch))
@@ -148,9 +138,7 @@ class Trainer:
         buffers = {name: tensor for name, tensor in self.model.state_dict().items() if name not in weights}
         parts = {"optimizer": self.optimizer.state(), "objective": dict(self.objective.named_buffers())}
         parts |= {"model": buffers, "best": self.best.state_dict()}
-        return {
-            f"{part}.{name}": tensor for part, tensors in parts.items() for name, tensor in tensors.items()
-        }
+        return {f"{part}.{name}": tensor for part in parts for name, tensor in parts[part].items()}
 
 
 @contextmanager

@@ -35,11 +35,10 @@ class TrainingSet:
         self._labels, factors = data.feedback.targets(data.offsets, config.data.min_propensity)
         self._weights = (data.weights / data.weights.max() * factors).astype(np.float32)
         self._top_label = model.evaluator.top_label if model.evaluator.top_label > 0 else 1.0
-        # A sample could lose one side of a preference.
-        max_docs = (
-            None if config.data.preferences or not config.sampling.max_docs else int(config.sampling.max_docs)
-        )
-        negatives = None if config.data.preferences else config.sampling.negatives_per_positive
+        max_docs = int(config.sampling.max_docs) if config.sampling.max_docs else None
+        negatives = config.sampling.negatives_per_positive
+        if config.data.preferences:  # A sample could lose one side of a preference.
+            max_docs = negatives = None
         self._sampler = Sampler(self._labels, data.offsets, negatives, max_docs)
 
     def _encode(self, data: Dataset, model: Scorer) -> Features:
@@ -59,9 +58,8 @@ class TrainingSet:
         """Gathered where the data lives, which is the device if it had room."""
         rows = to_device(batch.rows, self._features.dense.device)
         dense, tokens = (to_device(each.index_select(0, rows), self._device) for each in self._features)
-        return Features(dense.to(self._dtype), tokens), Packed(
-            batch.lengths, len(rows), self._device, batch.keep
-        )
+        layout = Packed(batch.lengths, len(rows), self._device, batch.keep)
+        return Features(dense.to(self._dtype), tokens), layout
 
     def position_buckets(self, batch: Batch) -> Tensor:
         positions = self.data.feedback.biased_positions

@@ -29,10 +29,9 @@ class Validator:
         if not np.isfinite(scores := self._score(model)).all():
             raise RunError(f"Validation scores are not finite after epoch {epoch}. {REMEDY}")
         if model.spec.architecture.mute:
-            scores = self._mute_memorised(model, scores)
-        spread = np.maximum.reduceat(scores, data.offsets[:-1]) - np.minimum.reduceat(
-            scores, data.offsets[:-1]
-        )
+            scores = self._mute_overfitted(model, scores)
+        starts = data.offsets[:-1]
+        spread = np.maximum.reduceat(scores, starts) - np.minimum.reduceat(scores, starts)
         collapsed = bool(spread.max() <= 1e-6 * np.abs(scores).max())
         if collapsed and not self._was_collapsed:
             log.warning(
@@ -58,19 +57,16 @@ class Validator:
         scores[shard.repeat(self.data.lengths)] = model.score(self.data.select(shard))
         return self.group.all_reduce(torch.from_numpy(scores).to(model.device)).cpu().numpy()
 
-    def _mute_memorised(self, model: Scorer, scores: np.ndarray) -> np.ndarray:
+    def _mute_overfitted(self, model: Scorer, scores: np.ndarray) -> np.ndarray:
         """Mute each column of many categories that validation is clearly better without."""
+        per_query = model.evaluator.per_query
         for name in [name for name, size in model.vocabulary_sizes.items() if size > _MANY_CATEGORIES + 1]:
             model.mute(name)
             without = self._score(model)
-            gains = model.evaluator.per_query(self.data, without) - model.evaluator.per_query(
-                self.data, scores
-            )
+            gains = per_query(self.data, without) - per_query(self.data, scores)
             gains = gains[~np.isnan(gains)]
             if len(gains) > 1 and gains.mean() > _STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains)):
-                log.info(
-                    f"Muting {name!r}: validation is {gains.mean():.4f} better without it. See model.mute."
-                )
+                log.info(f"Muting {name!r}: validation gains {gains.mean():.4f} without it. See model.mute.")
                 scores = without
             else:
                 model.mute(name, False)

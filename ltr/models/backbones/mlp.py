@@ -22,10 +22,8 @@ class MLP(nn.Module):
         self.layers = nn.ModuleList()
         for size in architecture.hidden:
             # All members read the same input, so their first layers are one wide matrix multiplication.
-            is_first = not self.layers
-            self.layers.append(
-                Dense(self.width, size * self.members) if is_first else Dense(self.width, size, self.members)
-            )
+            outputs, groups = (size, self.members) if self.layers else (size * self.members, 1)
+            self.layers.append(Dense(self.width, outputs, groups))
             self.width = size
 
     def forward(self, x: Tensor, layout: Layout, noise: Noise | None) -> Tensor:
