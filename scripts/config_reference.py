@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from ltr.config import Config, DataConfig, ModelConfig, SamplingConfig, SupConConfig, TrainConfig
 from ltr.config.losses import Loss
-from ltr.config.sections import AttentionConfig
+from ltr.config.model import AttentionConfig
 from ltr.registry import LOSSES, load
 
 INTRODUCTION = """\

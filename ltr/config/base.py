@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from ltr.errors import suggestion
@@ -35,6 +35,7 @@ def _listed(value: Any) -> Any:
 OneOrMore = BeforeValidator(_listed)
 File = Annotated[Path, AfterValidator(Path.expanduser)]
 Paths = Annotated[list[File], OneOrMore]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
 Auto = Literal["auto"]
 AnySection = TypeVar("AnySection", bound=Section)
 

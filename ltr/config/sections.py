@@ -1,4 +1,4 @@
-"""The config's sections."""
+"""The `sampling` and `train` sections, and the config as a whole."""
 
 import math
 from typing import Annotated, Any, Literal, Self
@@ -6,155 +6,12 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ltr.config.base import Auto, File, OneOrMore, Paths, Section
+from ltr.config.base import Auto, File, OneOrMore, Section
+from ltr.config.data import DataConfig
 from ltr.config.losses import AutoLoss, LossConfig
-from ltr.errors import InputError, suggestion
-from ltr.feedback import Clicks, Grades, Preferences
+from ltr.config.model import ModelConfig
+from ltr.feedback import Clicks
 from ltr.metric_names import Convention, Metric
-from ltr.registry import BACKBONES, KINDS
-
-Fraction = Annotated[float, Field(ge=0, lt=1)]
-Width = Annotated[int, Field(gt=0, le=16_384)]
-Names = Annotated[list[str], OneOrMore]
-MetricName = Annotated[str, AfterValidator(lambda name: Metric.parse(name).name)]
-# Settings that name a column which is never needed for scoring.
-CLICK_ROLES = ("position", "propensity")
-TRAINING_ROLES = ("weight", *CLICK_ROLES, "split_group", "split_time")
-
-
-def _numbered(words: object) -> object:
-    return {str(word): grade for grade, word in enumerate(words)} if isinstance(words, list) else words or {}
-
-
-class DataConfig(Section):
-    """Paths are relative to the config file. Each kind of column is also a key, which declares columns."""
-
-    model_config = pydantic.ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Names] = Field(init=False)
-
-    train: Paths = []
-    """The training file, or a list of them."""
-    valid: Paths = []
-    """Picks the best epoch. If absent, it is held out from `train`."""
-    test: Paths = []
-    """Measured once, at the end."""
-    valid_fraction: Fraction = 0.2
-    """The share of queries held out when there is no `valid`. With 0 the last epoch is kept."""
-    split_seed: NonNegativeInt = 0
-    """Decides which queries are held out."""
-    split_group: str | None = None
-    """A column, such as the user, whose lists stay on one side of every split."""
-    split_time: str | None = None
-    """A column of times or numbers. The latest lists are held out."""
-    query: str | None = None
-    """The column of query ids. Found by its usual names if absent."""
-    label: str | None = None
-    """The column of labels. Found by its usual names if absent."""
-    doc: str | None = None
-    """The column of document ids. Found by its usual names if absent."""
-    weight: str | None = None
-    """The column of query weights, for training. Found by its usual names if absent."""
-    position: str | None = None
-    """The column of shown positions. Naming it corrects for position bias. It is never a feature."""
-    propensity: str | None = None
-    """The column of each row's examination propensity. Clicks are weighted by its inverse."""
-    min_propensity: float = Field(default=0.05, gt=0, le=1)
-    """Propensities, given or learned, are raised to this before they are inverted."""
-    preferences: File | None = None
-    """A table of query, winner, loser and an optional count, to learn from instead of labels."""
-    label_file: File | None = None
-    """Labels that replace the training data's, one a row, such as another model's scores."""
-    features: Names = []
-    """The feature columns. By default all that have no role, except ids, dates and free text."""
-    categorical: Names = []
-    """Columns to embed as categories, even if they hold numbers or many values."""
-    ignore: Names = []
-    """Columns to leave out."""
-    allow_leaks: Names = []
-    """Features to train on although they give the label away."""
-    grades: Annotated[dict[str, float], pydantic.BeforeValidator(_numbered)] = {}
-    """The number for each word label, or the words from worst to best."""
-    lower_is_better: bool = False
-    """Labels are ranks or costs. Each becomes its list's largest minus itself."""
-    decimal: Literal["auto", "point", "comma"] = "auto"
-    """The decimal mark, for a table where `1,234` could be read either way."""
-
-    @pydantic.model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if self.split_group and self.split_time:
-            raise ValueError("split_group and split_time are both set. Keep one.")
-        if self.preferences and (self.label_file or self.position or self.propensity):
-            raise ValueError("preferences replace labels, so take no label_file, position or propensity.")
-        return self
-
-    @classmethod
-    def _takes(cls, key: str) -> bool:
-        return key in cls.model_fields or key in KINDS
-
-    @property
-    def declared(self) -> dict[str, str]:
-        """The kind of each column that is declared to have one."""
-        return {name: kind for kind in KINDS for name in getattr(self, kind, ())}
-
-    @property
-    def feedback(self) -> type[Grades]:
-        return Preferences if self.preferences else Clicks if self.position or self.propensity else Grades
-
-    def check_files(self) -> None:
-        if not self.train:
-            raise InputError("There is no training data. Pass --data FILE, or set data.train in the config.")
-        for path in filter(None, (*self.train, *self.valid, *self.test, self.preferences, self.label_file)):
-            if not path.exists():
-                raise InputError(f"{path}: there is no such file. Paths in a config start at its folder.")
-
-
-class AttentionConfig(Section):
-    """Read when `model.type` is `attention`."""
-
-    layers: int = Field(default=1, gt=0, le=64)
-    """Blocks of self-attention."""
-    heads: PositiveInt = 2
-    """Heads in each block."""
-    width: Width = 32
-    """The size of a document's vector, a multiple of `heads`."""
-
-    @pydantic.model_validator(mode="after")
-    def _heads_divide_width(self) -> Self:
-        if self.width % self.heads:
-            raise ValueError("width must be a multiple of heads.")
-        return self
-
-
-def _backbone(name: str) -> str:
-    if name not in BACKBONES:
-        raise ValueError(f"there is no backbone {name!r}. {suggestion(name, BACKBONES)}")
-    return name
-
-
-class ModelConfig(Section):
-    type: Annotated[str, AfterValidator(_backbone)] = "mlp"
-    """The backbone: `mlp`, or `attention`, which scales it by self-attention over the list."""
-    hidden: Annotated[list[Width], OneOrMore] | Auto = "auto"
-    """Widths of the hidden layers. `[]` gives a linear model."""
-    members: Annotated[int, Field(gt=0, le=256)] | Auto = "auto"
-    """The size of the ensemble, whose scores are averaged."""
-    activation: Literal["relu", "silu", "auto"] = "auto"
-    """After each hidden layer."""
-    transform: Literal["quantile", "log", "standard"] = "quantile"
-    """Before z-scoring, map each feature to a Gaussian by rank, take its signed log, or leave it."""
-    frequencies: Annotated[list[PositiveFloat], OneOrMore, Field(max_length=32)] | Auto = "auto"
-    """For each f, the network also reads `sin(f z)` and `cos(f z)` of each transformed feature z."""
-    relative: bool | Auto = "auto"
-    """The network also reads each feature z-scored within its list."""
-    embedding: Width = 8
-    """The size of a category's embedding."""
-    mute: bool = True
-    """Stop using a column of over 100 categories once validation is clearly better without it."""
-    dropout: Fraction | Auto = "auto"
-    """Dropout after each hidden layer."""
-    noise: NonNegativeFloat | Auto = "auto"
-    """Gaussian noise on the transformed features, in training."""
-    attention: AttentionConfig = Field(default_factory=AttentionConfig)
 
 
 class SamplingConfig(Section):

@@ -95,7 +95,7 @@ def _open_study(folder: Path, identity: str) -> optuna.Study:
         storage=storage, pruner=pruner, study_name="ltr", direction="maximize", load_if_exists=True
     )
     if study.user_attrs.get("identity", identity) != identity:
-        raise InputError(f"{folder}: the config, space or data has changed. Start a new search.")
+        raise InputError(f"{folder}: the config, space, data or ltr has changed. Start a new search.")
     study.set_user_attr("identity", identity)
     return study
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ltr.config import DataConfig
-from ltr.config.sections import TRAINING_ROLES
+from ltr.config.data import TRAINING_ROLES
 from ltr.data.dataset import Dataset
 from ltr.data.table import MAX_FEATURES, NUMERIC, TEXT, Block, Coded, Origin, Schema, Table
 from ltr.errors import InputError

@@ -12,7 +12,8 @@ from ltr.feedback import Preferences
 from ltr.io.request import Request
 from ltr.io.tables.formats import TableFile
 from ltr.io.tables.names import Header
-from ltr.io.tables.reader import open_table, read_tables
+from ltr.io.tables.opening import open_table
+from ltr.io.tables.reader import read_tables
 
 log = logging.getLogger(__name__)
 _SIDES = ("winner", "loser")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ltr.config import Config, DataConfig
-from ltr.config.sections import TRAINING_ROLES
+from ltr.config.data import TRAINING_ROLES
 from ltr.data.dataset import Dataset
 from ltr.data.splits import Splits, check_trainable, make_splits
 from ltr.data.table import Schema, Table
@@ -67,7 +67,8 @@ def read_dataset(
 def _read_table(files: list[Path], config: DataConfig, request: Request) -> Table:
     letor = [file for file in files if format_of(file) == "letor"]
     if not letor:
-        from ltr.io.tables.reader import open_table, read_tables
+        from ltr.io.tables.opening import open_table
+        from ltr.io.tables.reader import read_tables
 
         return read_tables([open_table(file, config, request.schema) for file in files], config, request)
     if len(letor) < len(files):

@@ -37,7 +37,7 @@ def sample_files(
         keep *= data.table.keep[data.rows]
 
     if query := data.table.schema.roles.get("query"):
-        from ltr.io.tables.reader import open_table
+        from ltr.io.tables.opening import open_table
         from ltr.io.tables.writer import write_table_sample
 
         check_format(out, list(TABLE_FORMATS))

@@ -48,7 +48,7 @@ class Checkpointer(Observer):
             features = len(data.table.schema.columns)
             log.info(f"{name}: {len(data):,} lists, {len(data.rows):,} rows, {features} features")
             if name != "train" and data.table.keep is not None:
-                log.warning(f"The {name} lists were shortened by `ltr sample`, which flatters their metrics.")
+                log.warning(f"The {name} lists were shortened by `ltr sample`, which inflates their metrics.")
         if skipped := int((~splits.train.has_distinct_labels).sum()):
             log.info(f"Training lists with only one label value are left out: {skipped:,}")
         self.folder = self.folder or RunFolder.new()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ltr.columns.cells import Cells, Column
 from ltr.columns.kind import kind_named
 from ltr.config import DataConfig
-from ltr.config.sections import CLICK_ROLES, TRAINING_ROLES
+from ltr.config.data import CLICK_ROLES, TRAINING_ROLES
 from ltr.data.table import NUMERIC, name_key
 from ltr.errors import InputError, some
 from ltr.io.request import Request

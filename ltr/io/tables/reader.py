@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,35 +14,20 @@ from ltr.columns.cells import as_text, concatenate, unescape_ids
 from ltr.columns.kind import kind_named
 from ltr.config import DataConfig
 from ltr.data.matrix import GrowingMatrix
-from ltr.data.table import NUMERIC, TEXT, Block, Origin, Schema, Table, name_key
+from ltr.data.table import NUMERIC, TEXT, Block, Origin, Schema, Table
 from ltr.errors import InputError, ParseError, some
 from ltr.feedback import Clicks, Grades
-from ltr.io.paths import format_of
 from ltr.io.request import Request
 from ltr.io.streaming import in_parallel
 from ltr.io.tables.converter import Converter, Piece, SchemaRetry
-from ltr.io.tables.delimited import Delimited
-from ltr.io.tables.formats import Parquet, TableFile
-from ltr.io.tables.json_lines import JsonLines
-from ltr.io.tables.names import USUAL_NAMES, Header
+from ltr.io.tables.formats import TableFile
+from ltr.io.tables.names import Header
 from ltr.io.tables.plan import Plan, plan_columns
 from ltr.progress import progress
 
 log = logging.getLogger(__name__)
 Files = Sequence[TableFile]
 Blocks = dict[str, Block]  # By column kind.
-
-
-def open_table(path: Path, config: DataConfig, schema: Schema | None = None) -> TableFile:
-    kind = format_of(path)
-    if kind == "parquet":
-        return Parquet(path)
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file. Check the path.")
-    if kind == "jsonl":
-        return JsonLines(path)
-    known = filter(None, [config.query, schema.roles.get("query") if schema else None])
-    return Delimited(path, set(map(name_key, known)).union(*USUAL_NAMES["query"]))
 
 
 def read_tables(files: Sequence[TableFile], config: DataConfig, request: Request) -> Table:

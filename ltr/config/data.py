@@ -1,0 +1,106 @@
+"""The `data` section."""
+
+from typing import Annotated, Literal, Self
+
+import pydantic
+from pydantic import AfterValidator, Field, NonNegativeInt
+
+from ltr.config.base import File, Fraction, OneOrMore, Paths, Section
+from ltr.errors import InputError
+from ltr.feedback import Clicks, Grades, Preferences
+from ltr.metric_names import Metric
+from ltr.registry import KINDS
+
+Names = Annotated[list[str], OneOrMore]
+MetricName = Annotated[str, AfterValidator(lambda name: Metric.parse(name).name)]
+# Settings that name a column which is never needed for scoring.
+CLICK_ROLES = ("position", "propensity")
+TRAINING_ROLES = ("weight", *CLICK_ROLES, "split_group", "split_time")
+
+
+def _numbered(words: object) -> object:
+    return {str(word): grade for grade, word in enumerate(words)} if isinstance(words, list) else words or {}
+
+
+class DataConfig(Section):
+    """Paths are relative to the config file. Each kind of column is also a key, which declares columns."""
+
+    model_config = pydantic.ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Names] = Field(init=False)
+
+    train: Paths = []
+    """The training file, or a list of them."""
+    valid: Paths = []
+    """Picks the best epoch. If absent, it is held out from `train`."""
+    test: Paths = []
+    """Measured once, at the end."""
+    valid_fraction: Fraction = 0.2
+    """The share of queries held out when there is no `valid`. With 0 the last epoch is kept."""
+    split_seed: NonNegativeInt = 0
+    """Decides which queries are held out."""
+    split_group: str | None = None
+    """A column, such as the user, whose lists stay on one side of every split."""
+    split_time: str | None = None
+    """A column of times or numbers. The latest lists are held out."""
+    query: str | None = None
+    """The column of query ids. Found by its usual names if absent."""
+    label: str | None = None
+    """The column of labels. Found by its usual names if absent."""
+    doc: str | None = None
+    """The column of document ids. Found by its usual names if absent."""
+    weight: str | None = None
+    """The column of query weights, for training. Found by its usual names if absent."""
+    position: str | None = None
+    """The column of shown positions. Naming it corrects for position bias. It is never a feature."""
+    propensity: str | None = None
+    """The column of each row's examination propensity. Clicks are weighted by its inverse."""
+    min_propensity: float = Field(default=0.05, gt=0, le=1)
+    """Propensities, given or learned, are raised to this before they are inverted."""
+    preferences: File | None = None
+    """A table of query, winner, loser and an optional count, to learn from instead of labels."""
+    label_file: File | None = None
+    """Labels that replace the training data's, one a row, such as another model's scores."""
+    features: Names = []
+    """The feature columns. By default all that have no role, except ids, dates and free text."""
+    categorical: Names = []
+    """Columns to embed as categories, even if they hold numbers or many values."""
+    ignore: Names = []
+    """Columns to leave out."""
+    allow_leaks: Names = []
+    """Features to train on although they give the label away."""
+    grades: Annotated[dict[str, float], pydantic.BeforeValidator(_numbered)] = {}
+    """The number for each word label, or the words from worst to best."""
+    lower_is_better: bool = False
+    """Labels are ranks or costs. Each becomes its list's largest minus itself."""
+    encoding: str = "utf-8"
+    """Of text tables, such as `cp1252` or `utf-16`."""
+    decimal: Literal["auto", "point", "comma"] = "auto"
+    """The decimal mark, for a table where `1,234` could be read either way."""
+
+    @pydantic.model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.split_group and self.split_time:
+            raise ValueError("split_group and split_time are both set. Keep one.")
+        if self.preferences and (self.label_file or self.position or self.propensity):
+            raise ValueError("preferences replace labels, so take no label_file, position or propensity.")
+        return self
+
+    @classmethod
+    def _takes(cls, key: str) -> bool:
+        return key in cls.model_fields or key in KINDS
+
+    @property
+    def declared(self) -> dict[str, str]:
+        """The kind of each column that is declared to have one."""
+        return {name: kind for kind in KINDS for name in getattr(self, kind, ())}
+
+    @property
+    def feedback(self) -> type[Grades]:
+        return Preferences if self.preferences else Clicks if self.position or self.propensity else Grades
+
+    def check_files(self) -> None:
+        if not self.train:
+            raise InputError("There is no training data. Pass --data FILE, or set data.train in the config.")
+        for path in filter(None, (*self.train, *self.valid, *self.test, self.preferences, self.label_file)):
+            if not path.exists():
+                raise InputError(f"{path}: there is no such file. Paths in a config start at its folder.")

@@ -1,0 +1,61 @@
+"""The `model` section."""
+
+from typing import Annotated, Literal, Self
+
+import pydantic
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from ltr.config.base import Auto, Fraction, OneOrMore, Section
+from ltr.errors import suggestion
+from ltr.registry import BACKBONES
+
+Width = Annotated[int, Field(gt=0, le=16_384)]
+
+
+class AttentionConfig(Section):
+    """Read when `model.type` is `attention`."""
+
+    layers: int = Field(default=1, gt=0, le=64)
+    """Blocks of self-attention."""
+    heads: PositiveInt = 2
+    """Heads in each block."""
+    width: Width = 32
+    """The size of a document's vector, a multiple of `heads`."""
+
+    @pydantic.model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads.")
+        return self
+
+
+def _backbone(name: str) -> str:
+    if name not in BACKBONES:
+        raise ValueError(f"there is no backbone {name!r}. {suggestion(name, BACKBONES)}")
+    return name
+
+
+class ModelConfig(Section):
+    type: Annotated[str, AfterValidator(_backbone)] = "mlp"
+    """The backbone: `mlp`, or `attention`, which scales it by self-attention over the list."""
+    hidden: Annotated[list[Width], OneOrMore] | Auto = "auto"
+    """Widths of the hidden layers. `[]` gives a linear model."""
+    members: Annotated[int, Field(gt=0, le=256)] | Auto = "auto"
+    """The size of the ensemble, whose scores are averaged."""
+    activation: Literal["relu", "silu", "auto"] = "auto"
+    """After each hidden layer."""
+    transform: Literal["quantile", "log", "standard"] = "quantile"
+    """Before z-scoring, map each feature to a Gaussian by rank, take its signed log, or leave it."""
+    frequencies: Annotated[list[PositiveFloat], OneOrMore, Field(max_length=32)] | Auto = "auto"
+    """For each f, the network also reads `sin(f z)` and `cos(f z)` of each transformed feature z."""
+    relative: bool | Auto = "auto"
+    """The network also reads each feature z-scored within its list."""
+    embedding: Width = 8
+    """The size of a category's embedding."""
+    mute: bool = True
+    """Stop using a column of over 100 categories once validation is clearly better without it."""
+    dropout: Fraction | Auto = "auto"
+    """Dropout after each hidden layer."""
+    noise: NonNegativeFloat | Auto = "auto"
+    """Gaussian noise on the transformed features, in training."""
+    attention: AttentionConfig = Field(default_factory=AttentionConfig)
