@@ -3,16 +3,14 @@
 from typing import Annotated, Literal, Self
 
 import pydantic
-from pydantic import AfterValidator, Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from ltr.config.base import File, Fraction, OneOrMore, Paths, Section
 from ltr.errors import InputError
 from ltr.feedback import Clicks, Grades, Preferences
-from ltr.metric_names import Metric
 from ltr.registry import KINDS
 
 Names = Annotated[list[str], OneOrMore]
-MetricName = Annotated[str, AfterValidator(lambda name: Metric.parse(name).name)]
 # Settings that name a column which is never needed for scoring.
 CLICK_ROLES = ("position", "propensity")
 TRAINING_ROLES = ("weight", *CLICK_ROLES, "split_group", "split_time")

@@ -13,6 +13,8 @@ from ltr.config.model import ModelConfig
 from ltr.feedback import Clicks
 from ltr.metric_names import Convention, Metric
 
+MetricName = Annotated[str, AfterValidator(lambda name: Metric.parse(name).name)]
+
 
 class SamplingConfig(Section):
     """Training lists are redrawn each epoch, and the loss corrects for the draw."""

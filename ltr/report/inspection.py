@@ -99,7 +99,12 @@ def _bits(values: np.ndarray) -> np.ndarray:
 
 
 def _floors(data: Dataset, config: Config) -> Summary:
-    summary = {"metric": config.metrics[0], "screened_lists": 0, "constant_scores": None, "best_features": []}
+    summary: Summary = {
+        "metric": config.metrics[0],
+        "screened_lists": 0,
+        "constant_scores": None,
+        "best_features": [],
+    }
     if not data.has_distinct_labels.any():
         return summary
     screened, evaluator = lists_to_screen(data), Evaluator().configured(config)
