@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 from ltr.config import Config, DataConfig
 from ltr.config.loading import validate, with_setting
 from ltr.data.dataset import Dataset
+from ltr.data.shared_ids import check_held_out
 from ltr.data.splits import check_trainable, make_splits
-from ltr.errors import InputError, suggestion
+from ltr.errors import InputError, needing, suggestion
 from ltr.files import check_output
-from ltr.io.arrays import checked_labels, dataset_from, one_per_row, table_from_matrix
+from ltr.io.arrays import checked_labels, collected, dataset_from, one_per_row, table_from_matrix
 from ltr.io.request import Request
 from ltr.metric_names import DEFAULT_METRICS
 from ltr.metrics import Evaluator
@@ -74,29 +75,40 @@ class Ranker:
         """
         from ltr.models.checkpoint import schema_of
         from ltr.training.fit import fit
+        from ltr.training.inherit import with_inherited_data
 
-        config = self._config()
+        config, X = with_inherited_data(self._config()), collected(X)
         if y is None and not config.data.preferences:
             raise InputError("fit needs labels. Pass y.")
-        request = Request(schema_of(config.train.init), training=True)
-        train, valid = dataset_from(X, y, _queries(qid, group), config.data, request), None
-        check_trainable(train, config.data)
+        request = Request(
+            schema_of(config.train.init), training=True, leaks=True, inherits=bool(config.train.init)
+        )
+        train, valid = dataset_from(X, y, _queries(X, qid, group), config.data, request), None
+        _warn_of_unused(train, config.data)
+        check_trainable(train)
         if len(eval_set) > 1:
             raise InputError("eval_set takes one (X, y). Pass only the one that should pick the best epoch.")
         if eval_set:
-            queries = _queries(next(iter(eval_qid), None), next(iter(eval_group), None), "eval_")
-            valid = dataset_from(*eval_set[0], queries, config.data, Request(train.table.schema, clicks=True))
+            X, y = collected(eval_set[0][0]), eval_set[0][1]
+            queries = _queries(X, next(iter(eval_qid), None), next(iter(eval_group), None), "eval_")
+            settings = config.data.resolved(train.table.origin.roles)
+            valid = dataset_from(X, y, queries, settings, Request(train.table.schema, clicks=True))
+            check_held_out({"X": train, "eval_set": valid}, config.data)
         fitted = fit(config, make_splits(train, valid, None, config.data))
         self.scorer_, self.history_ = fitted.model, fitted.history
         return self
 
     def predict(self, X: Frame, *, qid: Column | None = None) -> np.ndarray:
-        """A float32 score for each row, in order. If all rows are one list, `qid=0` says so."""
-        model = self._fitted()
-        if qid is None and model.backbone.reads_lists:
-            raise InputError("This model reads whole lists. Pass qid, or qid=0 if X is one list.")
-        if qid is None and model.spec.architecture.relative:
-            warnings.warn("Without qid each row is scored alone. Pass qid to rank better.", stacklevel=2)
+        """A float32 score for each row, in order. If all rows are one list, `qid=0` says so.
+
+        A model that reads whole lists takes a frame's query column if there is no `qid`.
+        """
+        model, X = self._fitted(), collected(X)
+        if qid is None and (model.backbone.reads_lists or model.spec.architecture.relative):
+            from ltr.io.frames import query_column
+
+            if not (qid := query_column(X, model.spec.schema) if hasattr(X, "columns") else None):
+                raise InputError("This model reads whole lists. Pass qid, or qid=0 if X is one list.")
         data = dataset_from(X, None, 0 if qid is None else qid, DataConfig(), Request(model.spec.schema))
         if qid is None:
             data = Dataset(data.table, data.rows, np.arange(len(data.rows) + 1))
@@ -106,15 +118,21 @@ class Ranker:
         """The first of the model's metrics, as a mean over the queries."""
         model = self._fitted()
         settings = DataConfig(**model.spec.label_settings)
+        if y is None and not settings.preferences:
+            raise InputError("score needs labels. Pass y.")
         data = dataset_from(X, y, qid, settings, Request(model.spec.schema, clicks=True))
         return model.evaluator.mean(data, model.score(data))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the checkpoint that the command line reads."""
+        """Write the checkpoint that the command line reads, or ONNX if the name ends in `.onnx`."""
         from ltr.models.checkpoint import save_model
 
         check_output(Path(path), [], overwrite, "overwrite=True")
-        save_model(self._fitted(), Path(path))
+        if Path(path).suffix.lower() != ".onnx":
+            return save_model(self._fitted(), Path(path))
+        with needing("export"):
+            from ltr.export import export
+        export(self._fitted(), Path(path))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -172,13 +190,29 @@ class Ranker:
         return self.scorer_
 
 
-def _queries(qid: Column | None, group: ArrayLike | None, prefix: str = "") -> Column:
+def _warn_of_unused(data: Dataset, config: DataConfig) -> None:
+    """A caller seldom reads the log, where the command line says this."""
+    origin, features = data.table.origin, data.table.schema.columns
+    found = {
+        role: origin.roles.get(role) for role in ("doc", "weight", "position") if not config.column(role)
+    }
+    unused = {name: f"the {role} column" for role, name in found.items() if name and name not in features}
+    if unused := unused | dict(origin.left_out):
+        reasons = ", ".join(f"{name!r} ({reason})" for name, reason in unused.items())
+        remedy = "Name each in data.features, data.categorical or data.ignore."
+        warnings.warn(f"These columns of X are not features: {reasons}. {remedy}", stacklevel=3)
+
+
+def _queries(X: Frame, qid: Column | None, group: ArrayLike | None, prefix: str = "") -> Column:
     if qid is not None and group is None:
         return qid
     if qid is not None or group is None:
         raise InputError(f"Pass either {prefix}qid, each row's query, or {prefix}group, the lists' sizes.")
-    sizes = np.asarray(group, np.int64)
-    return np.array([f"{prefix}{number + 1}" for number in range(len(sizes))]).repeat(sizes)
+    sizes, rows = np.asarray(group), X.shape[0] if hasattr(X, "shape") else len(X)
+    if sizes.ndim != 1 or sizes.dtype.kind not in "iuf" or (sizes < 0).any() or sizes.sum() != rows:
+        cause = f"{prefix}group must be the lists' sizes, which add up to the {rows:,} rows"
+        raise InputError(f"{cause}. Pass an id for each row as {prefix}qid.")
+    return np.arange(1, len(sizes) + 1).repeat(sizes.astype(np.int64))
 
 
 def evaluate(

@@ -1,9 +1,13 @@
 """The ways a command fails, and helpers that word their messages."""
 
-from collections.abc import Iterable, Iterator
+import json
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
+from typing import NamedTuple
 
 
 class InputError(ValueError):
@@ -20,6 +24,31 @@ class ParseError(Exception):
     def __init__(self, row: int, cause: str) -> None:
         super().__init__(cause)
         self.row = row
+
+
+class Question(NamedTuple):
+    """Something that the data does not settle."""
+
+    cause: str
+    answers: Mapping[str, str]  # Each `--set` to paste, and when it is the right one.
+    role: str | None = None  # The role whose column is in doubt, if that is the question.
+
+
+def ask(place: object, questions: Sequence[Question]) -> None:
+    """Stop with all the questions in one message, if there are any."""
+    lines = [f"{place}: {len(questions)} things need an answer."] if len(questions) > 1 else []
+    for cause, answers, _ in questions:
+        choices = ", or ".join(f"{answer} {when}".strip() for answer, when in answers.items())
+        lines.append(f"{'-' if len(questions) > 1 else f'{place}:'} {cause}. Pass {choices}")
+    if lines:
+        raise InputError("\n".join(lines))
+
+
+def setting(key: str, value: str | list[str]) -> str:
+    """The option that gives `data.KEY` a value, quoted for YAML and for the shell."""
+    names = [value] if isinstance(value, str) else value
+    text = ",".join(name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name) for name in names)
+    return "--set " + shlex.quote(f"data.{key}={text if isinstance(value, str) else f'[{text}]'}")
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

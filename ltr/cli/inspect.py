@@ -57,7 +57,7 @@ def _print_features(summary: dict[str, Any]) -> None:
     for title, names in (("Constant", constant), ("Duplicate", duplicates), ("Mostly missing", missing)):
         print_text(f"{title} features" + (f" ({len(names):,}): {some(names, 8)}" if names else ": none"))
     for leak in summary["leaks"]:
-        print_text(f"{'Leak' if leak['sure'] else 'Possible leak'}: {leak['feature']!r} {leak['cause']}.")
+        print_text(f"Leak: {leak['feature']!r} {leak['cause']}.")
     if summary["screened_lists"]:
         print()
         rows = []

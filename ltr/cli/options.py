@@ -40,7 +40,11 @@ def training_config(path: Path | None, overrides: Names, options: dict[str, obje
     config = load_config(path, [*(overrides or ()), *settings])
     if any(":" in term.name for term in config.loss.terms):  # The user's own loss need not be installed.
         sys.path += [str(folder.resolve()) for folder in (path.parent if path else Path(), Path())]
-    return config
+    if not config.train.init:
+        return config
+    from ltr.training.inherit import with_inherited_data
+
+    return with_inherited_data(config)
 
 
 def reading_config(overrides: Sequence[str] | None, base: dict[str, Any] | None = None) -> "Config":
@@ -50,4 +54,6 @@ def reading_config(overrides: Sequence[str] | None, base: dict[str, Any] | None 
     for override in overrides or ():
         if not override.startswith(("data.", "train.device=")):
             raise InputError(f"--set {override}: this command takes only data.KEY=VALUE settings.")
-    return load_config(None, overrides or (), base)
+    config = load_config(None, overrides or (), base)
+    # Only training looks for a position column, since only it can learn the bias.
+    return config.with_data(position=config.data.column("position"))

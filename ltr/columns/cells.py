@@ -23,6 +23,8 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAYS = (r"\d{4}[-/.]\d\d?[-/.]\d\d?", rf"(\d\d?[-/. ](\d\d?|{_MONTH})|{_MONTH} \d\d?,?)[-/. ](\d\d|\d{{4}})")
 _DATE = rf"(?i)^({'|'.join(_DAYS)})($|[T ])|^\d\d?:\d\d"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}(\%s\d{3})+$"
+# A digit after a letter or a hyphen tells a code from a word, and from a number with a unit.
+_CODE = r"(?i)^([a-z\d ]*[a-z] ?|\d+-)\d[a-z\d -]*$"
 _FREE_TEXT_NAME = r"(?i)((^|[\W_])(title|text|description|body|snippet|url)|^query|^search.?term)$"
 _FREE_TEXT_LENGTH = 40
 
@@ -39,6 +41,8 @@ class Cells:
     def type(self) -> Literal["numbers", "dates", "text", "free text", "nested values", "empty"]:
         """What most of the cells are."""
         stored = self.column.type.value_type if pa.types.is_dictionary(self.column.type) else self.column.type
+        if self.column.null_count == len(self.column):
+            return "empty"
         if _is_number_type(stored):
             return "numbers"
         if pa.types.is_temporal(stored):
@@ -52,7 +56,7 @@ class Cells:
         if matches(filled, _DATE).mean() > 0.5:
             return "dates"
         if matches(filled, _LIKE_NUMBER).mean() > 0.5:
-            return "numbers"
+            return "text" if self.are_codes() else "numbers"
         is_long = pc.mean(pc.utf8_length(text)).as_py() > _FREE_TEXT_LENGTH
         return "free text" if is_long or re.search(_FREE_TEXT_NAME, self.name.strip()) else "text"
 
@@ -63,6 +67,17 @@ class Cells:
         except pa.ArrowException:
             cause = f"column {self.name!r} holds {self.column.type}. Give it one number or text a row."
             raise ParseError(0, cause) from None
+
+    def are_codes(self) -> bool:
+        """Whether the cells are codes like postcodes: digits of one width, but for some with letters."""
+        filled = self.text.filter(~matches(self.text, _MISSING))
+        is_digits = matches(filled, r"^\d+$")
+        if is_digits.all() or not is_digits.any():
+            return False
+        others, widths = filled.filter(~is_digits), _numpy(pc.utf8_length(filled.filter(is_digits)))
+        is_code = matches(others, _CODE) & ~matches(others, _LIKE_NUMBER)
+        # A spreadsheet may have dropped a leading zero.
+        return bool(is_code.all() and widths.min() >= max(widths.max() - 1, 4))
 
     def has_decimal_commas(self) -> bool:
         """Whether any number has a comma that cannot be a thousands separator."""

@@ -1,11 +1,12 @@
 """The `data` section."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 import pydantic
 from pydantic import Field, NonNegativeInt
 
-from ltr.config.base import File, Fraction, OneOrMore, Paths, Section
+from ltr.config.base import Auto, File, Fraction, OneOrMore, Paths, Section, with_auto_as
 from ltr.errors import InputError
 from ltr.feedback import Clicks, Grades, Preferences
 from ltr.registry import KINDS
@@ -40,6 +41,8 @@ class DataConfig(Section):
     """A column, such as the user, whose lists stay on one side of every split."""
     split_time: str | None = None
     """A column of times or numbers. The latest lists are held out."""
+    shared_ids: Literal["auto", "merge", "separate"] = "auto"
+    """Whether a query id in several named files is one list or several. `auto` asks."""
     query: str | None = None
     """The column of query ids. Found by its usual names if absent."""
     label: str | None = None
@@ -47,9 +50,9 @@ class DataConfig(Section):
     doc: str | None = None
     """The column of document ids. Found by its usual names if absent."""
     weight: str | None = None
-    """The column of query weights, for training. Found by its usual names if absent."""
-    position: str | None = None
-    """The column of shown positions. Naming it corrects for position bias. It is never a feature."""
+    """The column of query weights, for training. If absent, one named like `query_weight`."""
+    position: str | None = "auto"
+    """The column of shown positions, whose bias is corrected. `auto` finds a click log's. `null` is none."""
     propensity: str | None = None
     """The column of each row's examination propensity. Clicks are weighted by its inverse."""
     min_propensity: float = Field(default=0.05, gt=0, le=1)
@@ -68,8 +71,8 @@ class DataConfig(Section):
     """Features to train on although they give the label away."""
     grades: Annotated[dict[str, float], pydantic.BeforeValidator(_numbered)] = {}
     """The number for each word label, or the words from worst to best."""
-    lower_is_better: bool = False
-    """Labels are ranks or costs. Each becomes its list's largest minus itself."""
+    lower_is_better: bool | Auto = "auto"
+    """Labels are ranks or costs. Each becomes its list's largest minus itself. `auto` asks about ranks."""
     encoding: str = "utf-8"
     """Of text tables, such as `cp1252` or `utf-16`."""
     decimal: Literal["auto", "point", "comma"] = "auto"
@@ -79,7 +82,7 @@ class DataConfig(Section):
     def _is_consistent(self) -> Self:
         if self.split_group and self.split_time:
             raise ValueError("split_group and split_time are both set. Keep one.")
-        if self.preferences and (self.label_file or self.position or self.propensity):
+        if self.preferences and (self.label_file or self.column("position") or self.propensity):
             raise ValueError("preferences replace labels, so take no label_file, position or propensity.")
         return self
 
@@ -94,7 +97,17 @@ class DataConfig(Section):
 
     @property
     def feedback(self) -> type[Grades]:
-        return Preferences if self.preferences else Clicks if self.position or self.propensity else Grades
+        if self.preferences:
+            return Preferences
+        return Clicks if self.column("position") or self.propensity else Grades
+
+    def column(self, role: str) -> str | None:
+        """The column that is named for a role, if one is."""
+        return None if (name := getattr(self, role)) == "auto" else name
+
+    def resolved(self, roles: Mapping[str, str]) -> Self:
+        """With `auto` as training data settled it, whose columns had these `roles`."""
+        return with_auto_as(self, {"position": roles.get("position"), "lower_is_better": False})
 
     def check_files(self) -> None:
         if not self.train:

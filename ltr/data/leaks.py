@@ -1,17 +1,16 @@
 """Find features that give the label away."""
 
-import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from ltr.config import DataConfig
 from ltr.data.dataset import Dataset
 from ltr.data.table import name_key
-from ltr.errors import InputError
+from ltr.errors import Question, setting, some
 
-log = logging.getLogger(__name__)
 _ENOUGH_ROWS = 30
 _SIGNIFICANCE = 1e-9
 _SCREENED_ROWS = 4000
@@ -21,16 +20,16 @@ _SCREENED_ROWS = 4000
 class Leak:
     feature: str
     cause: str
-    sure: bool
 
 
-def check_leaks(data: Dataset, allowed: Sequence[str]) -> None:
-    leaks = [leak for leak in find_leaks(data) if name_key(leak.feature) not in map(name_key, allowed)]
-    for leak in (leak for leak in leaks if not leak.sure):
-        log.warning(f"Feature {leak.feature!r} {leak.cause}. If it is known only after the label, ignore it.")
-    if causes := [f"feature {leak.feature!r} {leak.cause}" for leak in leaks if leak.sure]:
-        remedy = "Name it in data.ignore, or in data.allow_leaks if it is known when ranking."
-        raise InputError(f"{data}: {'; '.join(causes)}. That gives the label away. {remedy}")
+def leaking_features(data: Dataset, config: DataConfig) -> Iterator[Question]:
+    allowed = set(map(name_key, config.allow_leaks))
+    if leaks := [leak for leak in find_leaks(data) if name_key(leak.feature) not in allowed]:
+        names = [leak.feature for leak in leaks]
+        causes = "; ".join(f"feature {leak.feature!r} {leak.cause}" for leak in leaks)
+        answers = {setting("ignore", config.ignore + names): "to train without"}
+        answers[setting("allow_leaks", config.allow_leaks + names)] = "for what is known when ranking"
+        yield Question(f"{causes}. That gives the label away", answers)
 
 
 def find_leaks(data: Dataset) -> Iterator[Leak]:
@@ -44,19 +43,37 @@ def find_leaks(data: Dataset) -> Iterator[Leak]:
         if dictionary is not None:
             column = np.where((dictionary == "")[column], np.nan, column.astype(np.float32))
         screened = column[rows]
-        others = screened[~relevant[few]]
-        if _is_one_to_one(screened, grades):
-            _, all_grades, counts = np.unique(labels, return_inverse=True, return_counts=True)
-            if len(labels) - counts.max() >= _ENOUGH_ROWS and _is_one_to_one(column[data.rows], all_grades):
-                repeats = len(labels) - len(counts) >= _ENOUGH_ROWS
-                if repeats or abs(np.corrcoef(column[data.rows], labels)[0, 1]) > 1 - 1e-9:
-                    yield Leak(name, "is the label in another form", sure=True)
-                    continue
-        if len(others) and np.isnan(others).all():
-            if _only_on(~np.isnan(column[data.rows]), relevant):
-                yield Leak(name, "is filled only on relevant rows", sure=True)
-        elif len(others) and not others.any() and _only_on(column[data.rows] != 0, relevant):
-            yield Leak(name, "is other than 0 only on relevant rows", sure=False)
+        suspects = _is_one_to_one(screened, grades) or _sorts(screened, labels[few])
+        if suspects and _is_the_label(column[data.rows], labels):
+            yield Leak(name, "is the label in another form")
+        elif len(others := screened[~relevant[few]]):
+            filled = others[~np.isnan(others)]
+            if not len(filled) and _only_on(~np.isnan(column[data.rows]), relevant):
+                yield Leak(name, "is filled only on relevant rows")
+            elif len(filled) and (filled == filled[0]).all():
+                values = column[data.rows]
+                usual = f"{filled[0]:g}" if dictionary is None else some([dictionary[int(filled[0])]])
+                if _only_on((values != filled[0]) & ~np.isnan(values), relevant):
+                    yield Leak(name, f"is other than {usual} only on relevant rows")
+
+
+def _is_the_label(values: np.ndarray, labels: np.ndarray) -> bool:
+    _, grades, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(labels) - counts.max() < _ENOUGH_ROWS:
+        return False
+    repeats = len(labels) - len(counts) >= _ENOUGH_ROWS
+    return _sorts(values, labels) or (repeats and _is_one_to_one(values, grades))
+
+
+def _sorts(values: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether the labels are the values cut into ranges, in rising or falling order."""
+    is_low = labels == labels.min()
+    low, high = values[is_low], values[~is_low]
+    if not len(high) or not (low.max() < high.min() or low.min() > high.max()):
+        return False
+    order = np.argsort(values if low.max() < high.min() else -values, kind="stable")
+    steps, ordered = np.diff(labels[order]), values[order]
+    return bool((steps >= 0).all() and (ordered[1:] != ordered[:-1])[steps > 0].all())
 
 
 def _is_one_to_one(values: np.ndarray, grades: np.ndarray) -> bool:

@@ -1,20 +1,15 @@
 """The training, validation and test lists of a run."""
 
-import logging
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import combinations
 
 import numpy as np
 
 from ltr.config import DataConfig
 from ltr.data.dataset import Dataset
-from ltr.data.leaks import check_leaks
-from ltr.errors import InputError, some
-
-log = logging.getLogger(__name__)
+from ltr.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -50,12 +45,7 @@ def make_splits(train: Dataset, valid: Dataset | None, test: Dataset | None, con
     """Without `valid`, it is held out from `train`."""
     if valid is not None:
         _check_distinct_labels(valid)
-    splits = hold_out(train, test, config) if valid is None else Splits(train, valid, test)
-    for (name, data), (other_name, other) in combinations(splits.named().items(), 2):
-        if shared := shared_queries(data, other):
-            overlap = f"{len(shared):,} query ids are in both {name} and {other_name} ({some(shared)})"
-            log.warning(f"{overlap}. If they are the same queries, the {other_name} result is optimistic.")
-    return splits
+    return hold_out(train, test, config) if valid is None else Splits(train, valid, test)
 
 
 def _check_distinct_labels(data: Dataset) -> None:
@@ -64,10 +54,8 @@ def _check_distinct_labels(data: Dataset) -> None:
         raise InputError(f"{data}: no list has two different labels, so there is no order to learn. {remedy}")
 
 
-def check_trainable(data: Dataset, config: DataConfig) -> None:
+def check_trainable(data: Dataset) -> None:
     _check_distinct_labels(data)
-    if not (config.preferences or config.label_file):
-        check_leaks(data, config.allow_leaks)
     if not data.table.schema.columns:
         raise InputError(f"{data}: the rows have no features. Add some to learn from.")
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ltr.errors import Question
 from ltr.feedback import Grades
 from ltr.registry import KINDS
 
@@ -85,6 +86,9 @@ class Origin:
     files: Sequence[Path]
     file_rows: Sequence[int]
     has_query_ids: bool = True  # False where the input gives only list sizes, and ids are running numbers.
+    roles: Mapping[str, str] = field(default_factory=dict)  # The column that each role was read from.
+    left_out: Mapping[str, str] = field(default_factory=dict)  # The reason for each unused column.
+    questions: Sequence[Question] = ()  # What the reader had to guess.
 
     def __str__(self) -> str:
         more = f" and {len(self.files) - 3} more" if len(self.files) > 3 else ""

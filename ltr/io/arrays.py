@@ -1,6 +1,6 @@
 """NumPy arrays and data frames to a Dataset."""
 
-from dataclasses import replace
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,24 +15,46 @@ from ltr.io.read import as_dataset
 from ltr.io.request import Request
 
 _NAME = Path("X")
-_QUERY = "ltr_query"
 
 
 def dataset_from(X: Any, labels: Any, queries: Any, config: DataConfig, request: Request) -> Dataset:
     """`X` is a matrix or a data frame. `labels` and `queries` hold a value a row, or name a column."""
-    is_frame, schema = hasattr(X, "columns"), request.schema
-    if is_frame and not (schema and schema.first_index is not None):
-        table = _from_frame(X, labels, queries, config, request)
-    elif is_frame and isinstance(queries, str):
+    X, schema = collected(X), request.schema
+    if hasattr(X, "columns") and _goes_by_name(X, schema):
+        from ltr.io.frames import table_from_frame
+
+        table = table_from_frame(X, labels, queries, config, request)
+    elif isinstance(queries, str) and hasattr(X, "columns"):
         raise InputError("This model takes columns by position. Give qid as values, not as a column's name.")
     else:
-        settings = ("features", *config.declared.values(), "ignore", *TRAINING_ROLES)
-        if schema is None and (named := [key for key in settings if getattr(config, key)]):
+        settings = [*TRAINING_ROLES] if request.training else []
+        settings += [] if schema else ["features", *config.declared.values(), "ignore"]
+        if named := [key for key in settings if config.column(key)]:
             raise InputError(f"data.{named[0]} needs named columns. Give X as a data frame.")
         table = table_from_matrix(X, queries, schema)
     if labels is not None and not isinstance(labels, str):
         table = table.with_labels(checked_labels(labels, len(table), config.grades))
-    return as_dataset(table, config)
+    return as_dataset(table, config, request)
+
+
+def collected(X: Any) -> Any:
+    """A polars LazyFrame's rows. Anything else stays as it is."""
+    return X.collect() if hasattr(type(X), "collect") else X
+
+
+def column_names(frame: Any) -> list[str]:
+    return list(map(str, frame.column_names if hasattr(type(frame), "column_names") else frame.columns))
+
+
+def _goes_by_name(frame: Any, schema: Schema | None) -> bool:
+    """A model of LETOR text or of a matrix goes by position, unless it and the frame both have names."""
+    if not schema or schema.first_index is None:
+        return True
+    names = column_names(frame)
+    if all(re.fullmatch(r"(column_)?\d+", name) for name in names):
+        return set(names) == set(schema.columns)
+    is_named = not all(name.isdigit() for name in schema.columns)
+    return is_named or set(schema.columns) <= set(names)
 
 
 def coded_queries(queries: Any, rows: int) -> Coded:
@@ -81,22 +103,3 @@ def table_from_matrix(X: Any, queries: Any, schema: Schema | None = None) -> Tab
         raise InputError(f"X has {features.shape[1]} columns. Give the model's {len(schema.columns)}.")
     origin = Origin([_NAME], [len(features)])
     return Table(origin, schema, {NUMERIC: Block(features)}, coded_queries(queries, len(features)))
-
-
-def _from_frame(frame: Any, labels: Any, queries: Any, config: DataConfig, request: Request) -> Table:
-    import pyarrow as pa
-
-    from ltr.io.tables.formats import InMemory
-    from ltr.io.tables.reader import read_tables
-
-    try:
-        is_pandas = hasattr(frame, "iloc")
-        arrow = pa.Table.from_pandas(frame, preserve_index=False) if is_pandas else pa.table(frame)
-    except (pa.ArrowException, ValueError) as error:
-        raise InputError(f"X cannot be read as a table ({error}). Give columns one name and type.") from None
-    coded = None if isinstance(queries, str) else coded_queries(queries, len(arrow))
-    arrow = arrow.append_column(_QUERY, pa.array(coded.codes)) if coded else arrow
-    label = labels if isinstance(labels, str) else config.label
-    config = config.model_copy(update={"query": _QUERY if coded else queries, "label": label})
-    table = read_tables([InMemory(_NAME, arrow)], config, replace(request, labels=isinstance(labels, str)))
-    return replace(table, queries=coded or table.queries)

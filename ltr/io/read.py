@@ -1,6 +1,5 @@
 """The one way in: files of any format to a Dataset."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,36 +9,53 @@ import numpy as np
 from ltr.config import Config, DataConfig
 from ltr.config.data import TRAINING_ROLES
 from ltr.data.dataset import Dataset
+from ltr.data.leaks import leaking_features
+from ltr.data.lists import (
+    check_query_ids,
+    check_weights,
+    overlapping_times,
+    ranks_as_labels,
+    repeated_documents,
+)
+from ltr.data.shared_ids import check_held_out, in_several, merge_or_separate, separated
 from ltr.data.splits import Splits, check_trainable, make_splits
 from ltr.data.table import Schema, Table
-from ltr.errors import InputError, some
+from ltr.errors import InputError, ask, some
 from ltr.files import extension, reading
 from ltr.io.numbers import read_numbers
 from ltr.io.paths import data_files, format_of
 from ltr.io.request import Request
 from ltr.io.trec import read_run
 
-log = logging.getLogger(__name__)
-
 
 def read_splits(config: Config, schema: Schema | None = None) -> Splits:
     """The config's train, valid and test files, with the features of `schema` if there is one."""
-    files = config.data
+    files, is_new = config.data, not schema or config.train.init
     train = read_training_data(files.train, config, schema)
     schema = train.table.schema
-    held_out = config.with_data(label_file=None)
+    config = config.model_copy(update={"data": files.resolved(train.table.origin.roles)})
+    held_out = config.with_data(label_file=None, shared_ids=files.shared_ids if is_new else _as_before(files))
     valid = read_held_out(files.valid, held_out, Request(schema)) if files.valid else None
     test = read_held_out(files.test, held_out, Request(schema)) if files.test else None
+    if is_new:
+        check_held_out({"train": train, "valid": valid, "test": test}, files)
     splits = make_splits(train, valid, test, files)
     if valid is None:
         return splits
-    return replace(splits, whole=lambda: read_training_data([*files.train, *files.valid], config, schema))
+    again = config.with_train(init=None)
+    return replace(splits, whole=lambda: read_training_data([*files.train, *files.valid], again, schema))
+
+
+def _as_before(config: DataConfig) -> str:
+    """A run that has trained without an answer has merged what its files share."""
+    return "merge" if config.shared_ids == "auto" else config.shared_ids
 
 
 def read_training_data(paths: Sequence[Path], config: Config, schema: Schema | None = None) -> Dataset:
     labels = not config.data.preferences or config.metrics_need("labels")
-    data = read_dataset(paths, config.data, Request(schema, labels, training=True))
-    check_trainable(data, config.data)
+    request = Request(schema, labels, training=True, leaks=True, inherits=bool(config.train.init))
+    data = read_dataset(paths, config.data, request)
+    check_trainable(data)
     return data
 
 
@@ -61,7 +77,40 @@ def read_dataset(
         labels = read_numbers(label_file, "a finite label", lambda values: np.abs(values) < 1e38, len(table))
         # Another model's scores have no natural 0, and a negative label would have no gain.
         table = table.with_labels((labels - min(labels.min(), 0)).astype(np.float32))
-    return as_dataset(table, config)
+    if len(paths) > 1:
+        table = _across_files(table, paths, config, request)
+    return as_dataset(table, config, request)
+
+
+def _across_files(table: Table, paths: Sequence[Path], config: DataConfig, request: Request) -> Table:
+    """Shards of a folder share their lists, and train, valid and test never do. Other files may."""
+    named = np.arange(len(paths)).repeat([len(data_files([path])) for path in paths])
+    if not len(shared := in_several(Dataset.of(table), named)):
+        return table
+    roles = [
+        "valid" if path in config.valid else "test" if path in config.test else "train" for path in paths
+    ]
+    parts = np.cumsum([role != before for role, before in zip(roles, roles[:1] + roles, strict=False)])[named]
+    if parts.any():
+        apart = Dataset.of(separated(table, parts))
+        check_held_out(_unpooled(apart, table, np.array(roles)[named]), config)
+    if config.preferences and (parts.any() or config.shared_ids == "separate"):
+        cause = f"different lists share ids ({some(shared)}), so data.preferences cannot tell them apart"
+        raise InputError(f"{table.origin}: {cause}. Give each list its own id.")
+    table = separated(table, named if config.shared_ids == "separate" else parts)
+    is_open = config.shared_ids == "auto" and not request.is_rereading
+    if is_open and len(shared := in_several(Dataset.of(table), named)):
+        questions = [*table.origin.questions, merge_or_separate(shared)]
+        return replace(table, origin=replace(table.origin, questions=questions))
+    return table
+
+
+def _unpooled(apart: Dataset, table: Table, roles: np.ndarray) -> dict[str, Dataset]:
+    """Train, valid and test under their own ids. `roles` says which of them each file is."""
+    of_list = roles[table.origin.file_of(apart.first_rows)]
+    return {
+        role: replace(apart.select(of_list == role), table=table) for role in dict.fromkeys(roles.tolist())
+    }
 
 
 def _read_table(files: list[Path], config: DataConfig, request: Request) -> Table:
@@ -76,7 +125,7 @@ def _read_table(files: list[Path], config: DataConfig, request: Request) -> Tabl
     settings = list(TRAINING_ROLES) if request.training else []
     if not (request.schema and request.schema.columns) and not config.preferences:
         settings += ["query", "label", "doc", "features", *config.declared.values(), "grades"]
-    in_config = [f"data.{key}" for key in settings if getattr(config, key)]
+    in_config = [f"data.{key}" for key in settings if config.column(key)]
     if asked := [*in_config, *request.numbers, *request.texts]:
         raise InputError(f"{letor[0]}: {asked[0]!r} needs a table's named columns, and this is LETOR text.")
     from ltr.io.letor.reader import read_letor
@@ -84,35 +133,32 @@ def _read_table(files: list[Path], config: DataConfig, request: Request) -> Tabl
     return read_letor(files, request.schema, config.ignore if request.training or not request.schema else ())
 
 
-def as_dataset(table: Table, config: DataConfig) -> Dataset:
-    """Add any preferences, group the rows into lists, and say what is unusual about them."""
+def as_dataset(table: Table, config: DataConfig, request: Request) -> Dataset:
+    """Add any preferences, group the rows into lists, and ask all that the data leaves open."""
+    questions = list(table.origin.questions)
+    in_doubt = {question.role for question in questions}
+    if "query" not in in_doubt:
+        check_query_ids(table)
     if config.preferences:
         from ltr.io.preferences import read_preferences
 
+        ask(table.origin, questions)
         table = replace(table, feedback=read_preferences(config.preferences, table, config.query))
-    data, origin = Dataset.of(table), table.origin
-    if (shared := origin.file_of(data.first_rows) != origin.file_of(data.rows[data.offsets[1:] - 1])).any():
-        ids = some(data.queries[shared])
-        log.warning(f"{shared.sum():,} query ids appear in more than one file ({ids}). Each is one list.")
-    if table.weights is not None and not (constant := data.is_constant(table.weights)).all():
-        query = some(data.queries[~constant][:1])
-        remedy = "Give each list one weight, or name the column in data.ignore or data.features."
-        raise InputError(f"{data}: the weight varies within query {query}. {remedy}")
-    if (labels := table.feedback.labels) is None:
-        return data
-    if config.lower_is_better:
+    data, has_labels = Dataset.of(table), table.feedback.labels is not None
+    if has_labels and config.lower_is_better is True:
         largest = np.maximum.reduceat(data.labels, data.offsets[:-1]).repeat(data.lengths)
-        return data.with_labels(largest - data.labels)
-    if labels.min() == 1 and _are_ranks(data):
-        log.warning(f"{data}: every list's labels are 1 to n. If 1 is best, set data.lower_is_better.")
+        data = data.with_labels(largest - data.labels)
+    if not request.is_rereading:
+        has_own_labels = has_labels and not (config.preferences or config.label_file or "label" in in_doubt)
+        if request.training and "query" not in in_doubt:
+            questions += [*repeated_documents(data, config), *overlapping_times(data, config)]
+        if has_own_labels and config.lower_is_better == "auto" and not config.grades:
+            questions += ranks_as_labels(data)
+        if has_own_labels and request.leaks:
+            questions += leaking_features(data, config)
+    ask(data, questions)
+    check_weights(data)
     return data
-
-
-def _are_ranks(data: Dataset) -> bool:
-    if data.lengths.max() < 2 or (data.labels > data.lengths.repeat(data.lengths)).any():
-        return False
-    indices = data.labels.astype(np.float64) - 1 + data.offsets[:-1].repeat(data.lengths)
-    return np.array_equal(np.sort(indices), np.arange(len(indices)))
 
 
 def read_scores(path: Path, data: Dataset) -> np.ndarray:

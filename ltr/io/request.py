@@ -14,3 +14,12 @@ class Request:
     clicks: bool = False  # Also positions and propensities, if the input has them.
     numbers: Sequence[str] = ()  # Further columns for `Table.extras`.
     texts: Sequence[str] = ()
+    leaks: bool = False  # Whether to refuse features that give the label away.
+    inherits: bool = False  # Whether `schema` is `train.init`'s, so that a new column would go unlearned.
+    by_name: bool = True  # Whether a column's name may give it a role, or leave it out.
+    categories: Sequence[str] = ()  # The columns that a data frame types as categories.
+
+    @property
+    def is_rereading(self) -> bool:
+        """Whether a run has already trained on this data, so that it is too late for questions."""
+        return self.training and bool(self.schema) and not self.inherits

@@ -10,6 +10,7 @@ from torch import Tensor
 from ltr.config import DataConfig
 from ltr.data.dataset import Dataset
 from ltr.data.splits import Splits
+from ltr.data.table import name_key
 from ltr.feedback import Preferences
 from ltr.models.spec import LABEL_SETTINGS
 
@@ -40,8 +41,11 @@ def migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[dict[st
     config, facts, old = header["config"], header["facts"], header["facts"]["schema"]
     settings = config | config["data"] | facts
     columns = dict.fromkeys(old["features"], "numeric") | dict.fromkeys(old["categorical"], "categorical")
+    # Format 1 took a column called `weight` for the lists' weights, unless it had another use.
+    is_used = "weight" in map(name_key, [*columns, *config["data"]["ignore"], *old["roles"].values()])
+    roles = old["roles"] if is_used else {"weight": "weight"} | old["roles"]
     spec = {
-        "schema": {"columns": columns, "roles": old["roles"], "first_index": old["first_index"]},
+        "schema": {"columns": columns, "roles": roles, "first_index": old["first_index"]},
         "architecture": config["model"],
         "fitted": {"numeric": {}, "categorical": {"vocabularies": facts["vocabularies"]}},
         "missing": facts["gaps"],

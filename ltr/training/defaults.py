@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from ltr.config import Config, ModelConfig
 from ltr.config.base import with_auto_as
+from ltr.config.loading import validate
 from ltr.config.losses import AutoLoss
 from ltr.data.dataset import Dataset
 from ltr.errors import InputError
@@ -19,6 +20,9 @@ _FREE_AFTER_INIT = {"noise", "dropout", "mute"}
 
 def resolve(config: Config, train: Dataset, inherited: Architecture | None = None) -> Config:
     """The config with a value for each `auto`. `inherited` is the architecture of `train.init`."""
+    config = config.model_copy(update={"data": config.data.resolved(train.table.origin.roles)})
+    if config.data.position:  # One that was found unasked must suit the loss and the metrics too.
+        validate(config.model_dump(mode="json"))
     lists = int(train.has_distinct_labels.sum())
     model = _inherit(config.model, inherited) if inherited else _default_model(config.model, lists)
 

@@ -51,6 +51,9 @@ class Checkpointer(Observer):
                 log.warning(f"The {name} lists were shortened by `ltr sample`, which inflates their metrics.")
         if skipped := int((~splits.train.has_distinct_labels).sum()):
             log.info(f"Training lists with only one label value are left out: {skipped:,}")
+        limit = None if trainer.config.data.preferences else trainer.config.sampling.max_docs
+        if limit and (long := int((splits.train.lengths > int(limit)).sum())):
+            log.info(f"Training lists over sampling.max_docs are sampled to {limit:,} rows: {long:,}")
         self.folder = self.folder or RunFolder.new()
         self.folder.check_free(self.resume)
         self.folder.start(trainer.config)

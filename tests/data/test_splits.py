@@ -44,11 +44,6 @@ def test_nothing_is_fitted_to_held_out_rows(ltr):
     np.testing.assert_array_equal(numbers_in("one.txt"), numbers_in("other.txt"))
 
 
-def test_shared_queries_are_warned_of(caplog):
-    splits(TRAIN, f"data.test={TRAIN}")
-    assert "in both train and test" in caplog.text
-
-
 def test_data_without_an_order_is_refused():
     with pytest.raises(InputError, match="no list has two different labels"):
         splits(write("a.txt", "1 qid:1 1:1\n1 qid:1 1:2\n0 qid:2 1:1\n"))

@@ -69,7 +69,7 @@ def test_a_folder_of_train_and_test_is_not_pooled():
 
 def test_roles_are_found_and_printed(caplog):
     caplog.set_level("INFO")
-    text = "query,query_id,grade,position,weight,x\nred shoes,1,1,1,2,5\nred shoes,1,0,2,2,6\n"
+    text = "query,query_id,grade,position,query_weight,x\nred shoes,1,1,1,2,5\nred shoes,1,0,2,2,6\n"
     data = read(write("a.csv", text))
     assert data.table.schema.names() == ["x"] and not data.table.schema.names("categorical")
     assert data.weights.tolist() == [2]
@@ -119,12 +119,12 @@ def test_word_grades():
         read(path)
 
 
-def test_finishing_places(caplog):
+def test_finishing_places():
     path = write("a.csv", "qid,label,x\n1,2,1\n1,1,2\n1,3,3\n2,1,1\n2,2,1\n")
     assert read(path, lower_is_better=True).labels.tolist() == [1, 2, 0, 1, 0]
-    assert not caplog.text
-    read(path)
-    assert "data.lower_is_better" in caplog.text
+    assert read(path, lower_is_better=False).labels.tolist() == [2, 1, 3, 1, 2]
+    with pytest.raises(InputError, match=r"data\.lower_is_better"):
+        read(path)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_finishing_places(caplog):
         (CLEAN.replace("size", "relevance"), "could each be the label column"),
         (CLEAN.replace("size", "price"), "two columns are called 'price'"),
         (CLEAN.replace("qid", "race"), r"data\.query=NAME"),
-        (CLEAN.replace("size", "weight"), "the weight varies within query '007'"),
+        (CLEAN.replace("size", "query_weight"), "the weight varies within query '007'"),
         (CLEAN.encode() + b"7,\xe9,1,2,5\n", r"a\.csv:5: this is not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("", r"a\.csv:1: the file holds no rows"),

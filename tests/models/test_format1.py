@@ -57,7 +57,8 @@ def test_it_refuses_to_resume_on_changed_data(ltr, name):
 
 @each_run
 def test_it_reruns_from_its_config(ltr, name):
-    ltr("train", "--config", Path(RUNS[name][0], "config.yaml"), "--out=again")
+    weight = ["data.weight=weight"] if name == "muted" else []  # Unless it is named, it is a feature.
+    ltr("train", "--config", Path(RUNS[name][0], "config.yaml"), "--out=again", set=weight)
     assert [each["step"] for each in log_of("again")[:-1]] == [each["step"] for each in log_of(RUNS[name][0])]
     if name != "attention":  # Whose random weights are drawn in another order.
         assert_scores(ltr, "again", name, f"{name}-finished-scores.txt", 1e-2)

@@ -36,7 +36,7 @@ CLICKS = [*QUICK, "train.batch_size=32", "data.label=click", "data.features=[goo
 )
 def test_correction_regains_what_raw_clicks_lose(ltr, role, loss):
     log, settings = click_log("log.csv", 0), [*CLICKS, f"loss={loss}"]
-    ltr("train", "--data", log, "--out", "raw", set=settings)
+    ltr("train", "--data", log, "--out", "raw", set=[*settings, "data.position=null"])
     ltr("train", "--data", log, "--out", "unbiased", set=[*settings, "data.label=relevant"])
     outcome = ltr(
         "train", "--data", log, "--out", "corrected", "--json", set=[*settings, f"data.{role}={role}"]

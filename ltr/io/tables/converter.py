@@ -131,7 +131,9 @@ class Converter:
                     with np.errstate(over="ignore"):
                         parsed[index] = kind.parse(cells[name])
                 except ParseError:
-                    if self.plan.inferred.get(name) == "empty" and not kind.recognises(cells[name]):
+                    seemed = self.plan.inferred.get(name)
+                    was_misjudged = seemed == "empty" or (seemed == "numbers" and cells[name].are_codes())
+                    if was_misjudged and not kind.recognises(cells[name]):
                         raise SchemaRetry({name: cells[name].column}) from None
                     raise
             features[key] = parsed.T if kind.dtype else parsed

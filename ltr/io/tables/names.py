@@ -14,8 +14,7 @@ _USUAL = {
     "query": [
         "query_id qid q_id srch_id search_id request_id",
         "query search_term session_id impression_id list_id slate_id group_id",
-        "group",
-        "user_id",
+        "group user_id",
     ],
     "label": [
         "label relevance grade rel relevance_label relevance_grade judgment judgement",
@@ -23,11 +22,17 @@ _USUAL = {
         "click clicked is_click is_clicked click_bool",
     ],
     "doc": ["doc_id document_id docno", "item_id product_id prop_id", "doc document item id"],
-    "weight": ["query_weight group_weight sample_weight", "weight"],
-    "position": ["position shown_position display_position rank_position"],
+    "weight": ["query_weight group_weight list_weight sample_weight"],
+    "position": [
+        "position shown_position display_position rank_position",
+        "rank pos slot ranking shown_rank display_rank result_rank serp_rank search_rank impression_rank "
+        "result_position serp_position search_position list_position item_position impression_position",
+    ],
 }
+# Never taken for the label unasked, but as likely to be it as a column with a vague name is.
+_OUTCOMES = "clicks booked booking_bool purchase purchased is_purchase converted conversion rating"
 
-
+OUTCOMES = set(map(name_key, _OUTCOMES.split()))
 USUAL_NAMES = {role: [set(map(name_key, tier.split())) for tier in tiers] for role, tiers in _USUAL.items()}
 
 

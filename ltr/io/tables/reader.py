@@ -15,7 +15,7 @@ from ltr.columns.kind import kind_named
 from ltr.config import DataConfig
 from ltr.data.matrix import GrowingMatrix
 from ltr.data.table import NUMERIC, TEXT, Block, Origin, Schema, Table
-from ltr.errors import InputError, ParseError, some
+from ltr.errors import InputError, ParseError, Question, ask, setting, some
 from ltr.feedback import Clicks, Grades
 from ltr.io.request import Request
 from ltr.io.streaming import in_parallel
@@ -40,12 +40,21 @@ def read_tables(files: Sequence[TableFile], config: DataConfig, request: Request
             break
         except SchemaRetry as retry:
             samples |= retry.samples
-    if request.schema is None:
+        except InputError:
+            # A wrong guess at a role may be the cause.
+            ask(files[0].path, plan.questions if any(each.role for each in plan.questions) else ())
+            raise
+    if request.schema is None or request.inherits:
         table = _without_rejected(table, plan)
+    if request.schema and (new := [name for name in plan.columns if name not in request.schema.columns]):
+        cause = f"train.init's model has no feature {some(new, 20)}. To learn from it, drop train.init"
+        plan.questions.append(Question(cause, {setting("ignore", config.ignore + new): "to go without"}))
     known = request.schema.roles if request.schema and request.schema.columns else None
-    if known is None or any(known.get(role, name) != name for role, name in plan.roles.items()):
+    is_news = known is None or any(known.get(role, name) != name for role, name in plan.roles.items())
+    if is_news and not plan.questions:
         _announce(plan, table.schema)
-    return table
+    origin = replace(table.origin, roles=plan.roles, left_out=plan.left_out, questions=plan.questions)
+    return replace(table, origin=origin)
 
 
 def _sample(file: TableFile) -> pa.Table:
@@ -59,7 +68,8 @@ def _sample(file: TableFile) -> pa.Table:
 
 def _read(files: Files, sample: pa.Table, plan: Plan, config: DataConfig, request: Request) -> Table:
     roles = {role: name for role, name in plan.roles.items() if role in ("query", "label", "doc")}
-    schema = request.schema if request.schema and request.schema.columns else Schema(plan.columns, roles)
+    schema = request.schema if request.schema and request.schema.columns else Schema(roles=roles)
+    schema = replace(schema, columns=plan.columns)
     # Numbers go straight into their matrix, so that they are never held twice.
     dtypes = {kind: dtype for kind in schema.by_kind() if (dtype := kind_named(kind).dtype)}
     matrices = {kind: GrowingMatrix(len(schema.names(kind)), dtype) for kind, dtype in dtypes.items()}
@@ -124,12 +134,12 @@ def _table(origin: Origin, schema: Schema, blocks: Blocks, pieces: list[Piece], 
 
 def _doc_ids(parts: list[pa.Array]) -> Callable[[np.ndarray], np.ndarray]:
     """A function from rows to their ids. Most commands never call it, so ids become text on first use."""
-    ids = cache(lambda: np.concatenate([np.array(unescape_ids(as_text(p)).to_pylist(), TEXT) for p in parts]))
-    return lambda rows: ids()[rows]
+    ids = cache(lambda: unescape_ids(pa.concat_arrays([as_text(part) for part in parts])))
+    return lambda rows: np.array(ids().take(rows).to_pylist(), TEXT)
 
 
 def _without_rejected(table: Table, plan: Plan) -> Table:
-    blocks = dict(table.blocks)
+    blocks, twinned = dict(table.blocks), []
     for kind, block in table.blocks.items():
         columns = dict(zip(table.schema.names(kind), block.coded(), strict=False))
         for name, column in list(columns.items()):
@@ -138,8 +148,10 @@ def _without_rejected(table: Table, plan: Plan) -> Table:
                 del columns[name], plan.columns[name]
                 blocks[kind] = Block.of(list(columns.values())) if columns else block
             elif twins := _case_twins(column.values.tolist()):
-                cause = f"{some(twins)} in column {name!r} differ only in case"
-                log.warning(f"{table.origin}: {cause}, and are two categories.")
+                twinned.append(f"{some(twins)} in column {name!r}")
+    if twinned:
+        more = f", as do values in {len(twinned) - 1:,} more columns" if twinned[1:] else ""
+        log.warning(f"{table.origin}: {twinned[0]} differ only in case{more}. Each is its own category.")
     schema = replace(table.schema, columns=plan.columns)
     return replace(table, schema=schema, blocks={kind: blocks[kind] for kind in schema.by_kind()})
 

@@ -1,0 +1,85 @@
+"""pandas, polars and Arrow frames to a Table."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ltr.config import DataConfig
+from ltr.data.table import Schema, Table, name_key
+from ltr.errors import InputError
+from ltr.io.arrays import coded_queries, column_names
+from ltr.io.request import Request
+from ltr.io.tables.formats import InMemory
+from ltr.io.tables.names import USUAL_NAMES, Header
+from ltr.io.tables.reader import read_tables
+
+_QUERY = "ltr_query"
+
+
+def table_from_frame(frame: Any, labels: Any, queries: Any, config: DataConfig, request: Request) -> Table:
+    """`labels` and `queries` hold a value a row, or name a column. Values of labels are not read here."""
+    arrow, is_named = _arrow(frame), isinstance(labels, str)
+    label = labels if is_named else config.label
+    if not (is_named or label or labels is None or request.schema):
+        label = _holding(arrow, labels, "label")
+    query, coded = queries, None
+    if not isinstance(queries, str):
+        coded = coded_queries(queries, len(arrow))
+        if not (query := None if request.schema else _holding(arrow, queries, "query")):
+            # The name of a Series is remembered, so that `predict` can find that column.
+            own, header = _name_of(queries), Header(arrow.column_names, "X")
+            query = own if own and not (request.schema or header.find(own)) else _QUERY
+            arrow = arrow.append_column(query, pa.array(coded.codes))
+    categories = [field.name for field in arrow.schema if pa.types.is_dictionary(field.type)]
+    by_name = is_named or bool(config.preferences)
+    request = replace(request, labels=is_named, by_name=by_name, categories=categories)
+    config = config.model_copy(update={"query": query, "label": label})
+    table = read_tables([InMemory(Path("X"), arrow)], config, request)
+    return replace(table, queries=coded or table.queries)
+
+
+def query_column(frame: Any, schema: Schema) -> str | None:
+    """The one that the model was trained with, or else the only one with a clear name."""
+    header, usual = Header(column_names(frame), "X"), USUAL_NAMES["query"][0]
+    found = [name for name in header.names if name_key(name) in usual]
+    return header.find(schema.roles.get("query")) or (found[0] if len(found) == 1 else None)
+
+
+def _name_of(values: Any) -> str | None:
+    return name if isinstance(name := getattr(values, "name", None), str) else None
+
+
+def _holding(arrow: pa.Table, values: Any, role: str) -> str | None:
+    """The column that these values were taken from, which must not be a feature as well."""
+    keys = {name_key(_name_of(values) or "")}.union(*USUAL_NAMES[role])
+    names = (name for name in Header(arrow.column_names, "X").names if name_key(name) in keys)
+    return next((name for name in names if np.array_equal(arrow[name].to_numpy(), np.asarray(values))), None)
+
+
+def _arrow(frame: Any) -> pa.Table:
+    try:
+        if hasattr(frame, "iloc"):
+            return pa.Table.from_pandas(_plain(frame), preserve_index=False)
+        table = pa.table(frame)
+        # Arrow cannot compute on polars' dictionaries of string views.
+        coded = pa.dictionary(pa.int32(), pa.large_string())
+        fields = [
+            each.with_type(coded) if pa.types.is_dictionary(each.type) else each for each in table.schema
+        ]
+        return table.cast(pa.schema(fields))
+    except (pa.ArrowException, ValueError, TypeError) as error:
+        raise InputError(f"X cannot be read as a table ({error}). Give columns one name and type.") from None
+
+
+def _plain(frame: Any) -> Any:
+    """A pandas frame with dense columns, and with text for its categories."""
+    frame = frame.copy(deep=False)
+    for index, dtype in enumerate(frame.dtypes):
+        if dtype.name == "category":
+            frame.isetitem(index, frame.iloc[:, index].cat.rename_categories(str))
+        elif dtype.name.startswith("Sparse"):
+            frame.isetitem(index, frame.iloc[:, index].sparse.to_dense())
+    return frame
