@@ -5,6 +5,8 @@ import gzip
 import io
 import lzma
 import os
+import re
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from ltr.errors import InputError, RunError
+from ltr.errors import InputError, RunError, some
 
 PARTIAL = ".partial"
 
@@ -25,11 +27,29 @@ def _open_zstd(file: Any, mode: str) -> Any:
     return pyarrow.CompressedOutputStream(open(file.fileno(), "wb", closefd=False), "zstd")
 
 
+@contextmanager
+def _open_zip(file: Any, mode: str) -> Iterator[Any]:
+    with zipfile.ZipFile(file, "r" if mode == "rb" else "w", zipfile.ZIP_DEFLATED) as archive:
+        if mode == "rb":
+            names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX/)", name)]
+            if len(names) != 1:
+                raise InputError(f"{file}: it holds {len(names)} files, not one ({some(names)}). Unpack it.")
+            try:
+                member = archive.open(names[0])
+            except RuntimeError as error:  # It has a password, or an unusual compression.
+                raise zipfile.BadZipFile(error) from None
+        else:  # `writing` opens `.NAME.zip.PID.partial`.
+            member = archive.open(Path(file.name).name[1:].rsplit(".", 3)[0], "w", force_zip64=True)
+        with member:
+            yield member
+
+
 _COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.open, compresslevel=4),
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zst": _open_zstd,
+    ".zip": _open_zip,
 }
 
 
@@ -53,15 +73,29 @@ def total_bytes(paths: Iterable[Path]) -> int | None:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[io.BufferedIOBase]:
-    """Open a file for its bytes, decompressed as its name says."""
+def reading(path: Path, encoding: str = "utf-8") -> Iterator[io.BufferedIOBase]:
+    """Open a file for its bytes, decompressed as its name says. Text in `encoding` comes as UTF-8."""
     try:
         with _COMPRESSORS.get(path.suffix.lower(), open)(path, "rb") as file:
-            yield cast(io.BufferedIOBase, file)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            yield cast(io.BufferedIOBase, file if encoding == "utf-8" else _transcoded(file, encoding))
+    except UnicodeError as error:
+        raise InputError(f"{path}: this is not {encoding} text ({error}). Change data.encoding.") from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         if cause := getattr(error, "strerror", None):
             raise InputError(f"{path}: {cause}. Check the path.") from None
         raise InputError(f"{path}: cannot be decompressed ({error}). Copy it again, or rename it.") from None
+
+
+def _transcoded(file: Any, encoding: str) -> io.BufferedReader:
+    import pyarrow
+
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise InputError(f"data.encoding: {encoding!r} is no encoding. Give one such as cp1252.") from None
+    return io.BufferedReader(
+        pyarrow.transcoding_input_stream(pyarrow.PythonFile(file, "r"), encoding, "utf-8")
+    )
 
 
 def read_text(path: Path) -> str:
@@ -102,12 +136,13 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 def check_output(path: Path, inputs: Iterable[Path], overwrite: bool, option: str = "--overwrite") -> None:
     """Refuse, before any work is done, to replace a file unasked or an input at all."""
-    if not path.exists():
-        return
-    if not path.is_file():
-        raise InputError(f"{path} is not a regular file. Name a file to write.")
     inside = path.resolve().parents
-    if any(source.exists() and (path.samefile(source) or source.resolve() in inside) for source in inputs):
-        raise InputError(f"{path} is an input of this command. Write to another file.")
-    if not overwrite:
+    for source in filter(Path.exists, inputs):
+        if source.resolve() in inside:  # Even a new file would be read as a shard the next time.
+            raise InputError(f"{path} is in {source}, which is an input of this command. Write elsewhere.")
+        if path.exists() and path.samefile(source):
+            raise InputError(f"{path} is an input of this command. Write to another file.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file. Name a file to write.")
+    if path.exists() and not overwrite:
         raise InputError(f"{path} exists. Write to another file, or pass {option}.")

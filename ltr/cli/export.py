@@ -13,11 +13,12 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write the whole model as one ONNX file."""
+    from ltr.cli.inputs import run_inputs
     from ltr.files import check_output
     from ltr.io.write import check_format
 
     check_format(out, [".onnx"])
-    check_output(out, [], overwrite)
+    check_output(out, run_inputs(checkpoint), overwrite)
     with needing("export"):
         from ltr import export as onnx_file
     from ltr.models.checkpoint import load_model

@@ -15,13 +15,14 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Score every row, in the input's order."""
+    from ltr.cli.inputs import data_inputs, run_inputs
     from ltr.cli.scoring import Source, scored_by_model
     from ltr.files import check_output
     from ltr.io.write import SCORE_FORMATS, check_format, write_scores
     from ltr.metrics import ranks
 
     check_format(out, SCORE_FORMATS)
-    check_output(out, [*data, checkpoint] if checkpoint.is_file() else data, overwrite)
+    check_output(out, [*data_inputs(data, overrides), *run_inputs(checkpoint)], overwrite)
     scored = scored_by_model(checkpoint, Source(data, overrides, metrics=None))
     write_scores(out, scored.data, scored.scores, ranks(scored.scores, scored.data.offsets))
     logging.getLogger(__name__).info(f"Wrote {len(scored.scores):,} scores to {out}")

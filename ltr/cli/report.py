@@ -16,14 +16,16 @@ def report(
     """Write an HTML page on what a run learned and what looks wrong."""
     import numpy as np
 
+    from ltr.cli.inputs import run_inputs
     from ltr.experiments.standings import distinct_names
     from ltr.files import check_output, write_bytes
+    from ltr.io.paths import inputs_of
     from ltr.io.write import check_format, write_table
 
     check_format(out, [".html", ".htm"])
     table_file = out.with_suffix(".importance.csv")
     for path in (out, table_file):
-        check_output(path, [], overwrite)
+        check_output(path, [file for each in run for file in run_inputs(each)], overwrite)
     with needing("report"):
         from ltr.report.page import page
     from ltr.report.importance import permutation_importance
@@ -31,6 +33,9 @@ def report(
 
     names = distinct_names([(path.parent if path.is_file() else path).resolve() for path in run])
     runs = [Run.open(name, path, overrides or ()) for name, path in zip(names, run, strict=True)]
+    for data in (each.config.data for each in runs):
+        for path in (out, table_file):
+            check_output(path, inputs_of([*data.train, *data.valid, *data.test], data), overwrite)
     model, valid = runs[0].model, runs[0].held_out.get("valid")
     importance = permutation_importance(model, valid) if model and valid else None
     write_bytes(out, page(runs, importance).encode())

@@ -19,9 +19,9 @@ log = logging.getLogger(__name__)
 _SIDES = ("winner", "loser")
 
 
-def read_preferences(path: Path, table: Table, query: str | None) -> Preferences:
+def read_preferences(path: Path, table: Table, query: str | None, encoding: str = "utf-8") -> Preferences:
     """One file may serve several data files, so queries that `table` lacks are skipped."""
-    file = open_table(path, DataConfig(query=query))
+    file = open_table(path, DataConfig(query=query, encoding=encoding))
     header = Header(file.names, path)
     request = Request(Schema(), labels=False, texts=_SIDES, numbers=["count"] if header.find("count") else [])
     pairs = read_tables([file], DataConfig(query=header.find(query)), request)

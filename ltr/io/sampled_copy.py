@@ -11,7 +11,7 @@ from ltr.data.table import Schema
 from ltr.errors import InputError
 from ltr.files import check_output, extension
 from ltr.io.letor.writer import sidecars_of, write_letor_sample
-from ltr.io.paths import TABLE_FORMATS
+from ltr.io.paths import TABLE_FORMATS, inputs_of
 from ltr.io.read import read_dataset
 from ltr.io.request import Request
 from ltr.io.write import check_format
@@ -23,8 +23,9 @@ def sample_files(
     paths: Sequence[Path], config: DataConfig, out: Path, limits: Limits, seed: int, overwrite: bool
 ) -> dict[str, dict[str, int]]:
     """Write a sample of `paths` to `out`. Returns how many lists and rows were kept and dropped."""
+    inputs = inputs_of(paths, config)
     for target in (out, *sidecars_of(out)):
-        check_output(target, paths, overwrite)
+        check_output(target, inputs, overwrite)
     for path in paths:
         if path.is_fifo():
             raise InputError(f"{path}: sampling reads its input twice, so it cannot take a pipe. Save it.")
@@ -36,13 +37,13 @@ def sample_files(
     if data.table.keep is not None:
         keep *= data.table.keep[data.rows]
 
-    if query := data.table.schema.roles.get("query"):
+    if "query" in (roles := data.table.schema.roles):
         from ltr.io.tables.opening import open_table
-        from ltr.io.tables.writer import write_table_sample
+        from ltr.io.tables.writer import SAMPLE_FORMATS, write_table_sample
 
-        check_format(out, list(TABLE_FORMATS))
+        check_format(out, SAMPLE_FORMATS)
         files = [open_table(path, config) for path in data.table.origin.files]
-        write_table_sample(out, files, query, data.in_input_order(keep))
+        write_table_sample(out, files, roles, data.in_input_order(keep))
     elif extension(out) in TABLE_FORMATS:
         raise InputError(f"{out}: a sample of LETOR text keeps each row's text. End the name in .txt.")
     else:

@@ -22,9 +22,9 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 
-def line_windows(path: Path) -> Iterator[np.ndarray]:
+def line_windows(path: Path, encoding: str = "utf-8") -> Iterator[np.ndarray]:
     """The file's bytes in windows of whole lines. The last window ends early at a line that is too long."""
-    with reading(path) as file:
+    with reading(path, encoding) as file:
         rest = file.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
         while True:
             text = np.empty(len(rest) + WINDOW_BYTES + 1, np.uint8)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from ltr.io.numbers import number_or_nan
 log = logging.getLogger(__name__)
 _QRELS = "QUERY ITERATION DOC LABEL"
 _RUN = "QUERY Q0 DOC RANK SCORE TAG"
+Values = dict[str, dict[str, float]]  # By query and document.
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Judgments:
 
 def read_qrels(path: Path, data: Dataset) -> Judgments:
     """An unjudged document is not relevant."""
-    judged = _read_values(path, _QRELS, "LABEL")
+    judged, _ = _read_values(path, _QRELS, "LABEL")
     queries = data.queries.tolist()
     labels = np.array([judged.get(query, {}).get(doc, np.nan) for query, doc in id_pairs(data)], np.float32)
     if np.isnan(labels).all():
@@ -43,11 +45,32 @@ def read_qrels(path: Path, data: Dataset) -> Judgments:
 
 def read_run(path: Path, data: Dataset) -> np.ndarray:
     """The scores in list order."""
-    scored = _read_values(path, _RUN, "SCORE")
+    return match_scores(path, run_scores(path), data)
+
+
+def run_scores(path: Path) -> Values:
+    """A run of three columns may give ranks, as MS MARCO's do, and then 1 is best."""
+    scored, third = _read_values(path, _RUN, "SCORE")
+    if third == "score":
+        return scored
+    lists = [np.array(list(docs.values())) for docs in scored.values()]
+    counts_up = all(each[0] in (0, 1) and (np.diff(each) > 0).all() for each in lists)
+    is_whole = all((each == each.round()).all() for each in lists)
+    if third == "rank" or (is_whole and counts_up):
+        return {query: {doc: -rank for doc, rank in docs.items()} for query, docs in scored.items()}
+    if is_whole and any((np.diff(each) > 0).any() for each in lists):
+        remedy = "Say which with a first line of `query doc rank` or `query doc score`."
+        raise InputError(f"{path}: its third column could be ranks or scores. {remedy}")
+    return scored
+
+
+def match_scores(path: Path, scored: Values, data: Dataset) -> np.ndarray:
+    """The scores of the file at `path` in list order."""
     scores = np.empty(len(data.rows))
     for index, (query, doc) in enumerate(id_pairs(data)):
         if doc not in scored.get(query, ()):
-            raise InputError(f"{path}: query {query!r} has no score for document {doc!r}. Score every row.")
+            remedy = "Score every row, and if the data's ids are in another column, name it in data.doc."
+            raise InputError(f"{path}: query {query!r} has no score for document {doc!r}. {remedy}")
         scores[index] = scored[query][doc]
     if extra := sum(len(scored[query]) for query in data.queries.tolist()) - len(scores):
         raise InputError(f"{path}: it ranks {extra:,} documents that the data lacks. Rank only its rows.")
@@ -66,16 +89,37 @@ def id_pairs(data: Dataset) -> Iterator[tuple[str, str]]:
             yield query, doc
 
 
-def _read_values(path: Path, layout: str, wanted: str) -> dict[str, dict[str, float]]:
-    width, column = len(layout.split()), layout.split().index(wanted)
-    values: dict[str, dict[str, float]] = defaultdict(dict)
+def _read_values(path: Path, layout: str, wanted: str) -> tuple[Values, str | None]:
+    """The values, and their name if the file tells it. The first line may choose three columns instead."""
+    values: Values = defaultdict(dict)
+    columns, name = layout.split(), None
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        fields = line.split()
-        if not fields or (len(fields) != width and fields[0].startswith("#")):
+        if not (fields := _fields(line)):
             continue
-        value = number_or_nan(fields[column]) if len(fields) == width else math.nan
-        if not math.isfinite(value):
-            raise InputError(f"{path}:{number}: {line[:60]!r} is not `{layout}` with a finite {wanted}.")
-        if values[fields[0]].setdefault(fields[2], value) != value:
-            raise InputError(f"{path}:{number}: document {fields[2]!r} has a second {wanted}. Keep one.")
-    return values
+        if not values and len(fields) == 3:
+            columns = ["QUERY", "DOC", wanted]
+        if columns[-1] == "TAG" and fields[6:] and fields[3].isdigit():  # A tag may have several words.
+            del fields[6:]
+        fits = len(fields) == len(columns)
+        value = number_or_nan(fields[columns.index(wanted)]) if fits else math.nan
+        if math.isfinite(value):
+            query, doc = fields[0], fields[columns.index("DOC")]
+            if values[query].setdefault(doc, value) != value:
+                raise InputError(f"{path}:{number}: document {doc!r} has a second {wanted}. Keep one.")
+        elif fits and not values and re.match(r"(?i)#?(q_?id|query|topic)\D*$", fields[0]):
+            name = fields[columns.index(wanted)].lower()
+        elif not fields[0].startswith("#"):
+            cause = f"{line[:60]!r} is not `{' '.join(columns)}` with a finite {wanted}"
+            raise InputError(f"{path}:{number}: {cause}.")
+        elif not values:
+            columns = layout.split()
+    if not values:
+        raise InputError(f"{path}:1: the file holds no rows. A line reads `{layout}`.")
+    return values, name if len(columns) == 3 else wanted.lower()
+
+
+def _fields(line: str) -> list[str]:
+    """Without any comment. Between the tabs of three columns, an id may have spaces."""
+    if "#" in line:
+        line = re.sub(r"(^|\s)#+(\s.*)?$", "", line)
+    return list(map(str.strip, line.strip().split("\t"))) if line.strip().count("\t") == 2 else line.split()

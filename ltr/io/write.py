@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ltr.io.trec import id_pairs
 
 SCORE_FORMATS = (".txt", ".csv", ".tsv", ".parquet", ".trec")
 _BLOCK_ROWS = 65_536
-_FORMULA = re.compile(r"=|[+@-].*[^\w.-]", re.DOTALL)
+_FORMULA = re.compile(r"[=@]|[+-](?!\d+(\.\d+)?\Z)")
 
 
 def check_format(path: Path, formats: Sequence[str]) -> None:
@@ -81,8 +82,8 @@ def write_table(path: Path, key: str, names: Sequence[str], columns: Mapping[str
 def escape_formulas(texts: Sequence[str]) -> Sequence[str]:
     """An apostrophe keeps a spreadsheet from running text as a formula. The readers drop it again.
 
-    >>> escape_formulas(["=1+1", "-12", "a"])
-    ["'=1+1", '-12', 'a']
+    >>> escape_formulas(["=1+1", "-A1", "-12", "a"])
+    ["'=1+1", "'-A1", '-12', 'a']
     """
     if {text[:1] for text in texts}.isdisjoint("=+-@"):
         return texts
@@ -94,6 +95,9 @@ def separator_of(path: Path) -> str:
 
 
 def csv_bytes(rows: Iterable[Iterable[object]], separator: str) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+    lines: list[str] = []
+    # The writer quotes a cell only for the line ends that it writes itself, so it writes both.
+    csv.writer(SimpleNamespace(write=lines.append), delimiter=separator, lineterminator="\r\n").writerows(
+        rows
+    )
+    return "\n".join([*(line[:-2] for line in lines), ""]).encode()

@@ -33,10 +33,12 @@ ROW = np.dtype(
 
 KEEP_KEY = b"ltr_keep="
 
-TAB, LF, CR, SPACE, HASH, PLUS, MINUS, DOT, ZERO, COLON, EQUALS, LOWER_E = b"\t\n\r #+-.0:=e"
+TAB, LF, CR, SPACE, HASH, PLUS, MINUS, DOT, ZERO, COLON, EQUALS, LOWER_E, UNDERSCORE = b"\t\n\r #+-.0:=e_"
 ONE = uint64(1)
 _LOWER_CASE = 32
-_QID, _DOCID, _KEEP = (np.frombuffer(word, np.uint8) for word in (b"qid:", b"docid", KEEP_KEY))
+_QID, _KEEP = (np.frombuffer(word, np.uint8) for word in (b"qid:", KEEP_KEY))
+_DOC_KEYS = tuple(uint64(int.from_bytes(word[-8:])) for word in (b"docid", b"docno", b"documentid"))
+_VAGUE_DOC_KEYS = tuple(uint64(int.from_bytes(word)) for word in (b"doc", b"id"))
 _MISSING = np.array([int.from_bytes(word) for word in (b"nan", b"null", b"na", b"none")], np.uint64)
 _INFINITE = np.array([int.from_bytes(word) for word in (b"inf", b"infinity")], np.uint64)
 _EACH_BYTE = uint64(0x0101_0101_0101_0101)
@@ -239,13 +241,27 @@ def _pairs(
 
 
 @inlined
+def _key(text: np.ndarray, at: uint64) -> tuple[uint64, uint64]:
+    """The last eight letters of a word in lower case, and where any `=` or `:` after it stands."""
+    key = uint64(0)
+    while not (_ends_token(text[at]) or text[at] == EQUALS or text[at] == COLON):
+        if text[at] != UNDERSCORE:
+            key = (key << uint64(8)) | uint64(text[at] | _LOWER_CASE)
+        at += ONE
+    return key, _skip_blanks(text, at)
+
+
+@compiled
 def _doc_id(text: np.ndarray, at: uint64) -> tuple[uint64, uint64]:
-    """Where the id stands in a comment: after `docid =`, or else its first word."""
-    start = _skip_blanks(text, at)
-    if _starts_with(text, start, _DOCID):
-        mark = _skip_blanks(text, start + uint64(len(_DOCID)))
-        if text[mark] == EQUALS or text[mark] == COLON:
+    """Where the id stands in a comment: after a key such as `docid =`, or else its first word."""
+    start = at = _skip_blanks(text, at)
+    while not _ends_line(text[at]):
+        key, mark = _key(text, at)
+        is_named = key in _DOC_KEYS or (key in _VAGUE_DOC_KEYS and at == start and text[mark] == EQUALS)
+        if is_named and (text[mark] == EQUALS or text[mark] == COLON):
             start = _skip_blanks(text, mark + ONE)
+            break
+        at = _skip_blanks(text, _skip_word(text, at))
     return start, start if _starts_with(text, start, _KEEP) else _skip_word(text, start)
 
 

@@ -1,26 +1,33 @@
 """Read LETOR, MSLR and SVMrank text."""
 
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from ltr.data.matrix import GrowingMatrix
 from ltr.data.table import NUMERIC, TEXT, Block, Coded, Origin, Schema, Table
-from ltr.errors import InputError, suggestion
+from ltr.errors import InputError, some, suggestion
 from ltr.feedback import Grades
-from ltr.files import total_bytes, uncompressed_name
+from ltr.files import total_bytes
+from ltr.io.letor.header import agree, indices_by_name, names_in_header
+from ltr.io.letor.sidecars import with_sidecars
 from ltr.io.letor.windows import ANY_INDEX, Window, parse_windows
 from ltr.io.numbers import read_numbers
+from ltr.io.paths import sidecar
+from ltr.io.request import Request
+from ltr.io.streaming import line_windows
 from ltr.progress import Advance, progress
 
 log = logging.getLogger(__name__)
 
 
-def read_letor(paths: Sequence[Path], schema: Schema | None, ignore: Sequence[str]) -> Table:
+def read_letor(
+    paths: Sequence[Path], schema: Schema | None, ignore: Sequence[str], request: Request | None = None
+) -> Table:
     """Read files as one, with the columns of `schema`, or without one with all that there are."""
     features = _Features(paths, schema)
     with progress("Reading", features.total_bytes, "B") as advance:
@@ -35,6 +42,7 @@ def read_letor(paths: Sequence[Path], schema: Schema | None, ignore: Sequence[st
     keep = np.concatenate([file.keep for file in files])
     docs = _docs([part for file in files for part in file.docs])
     table = Table(origin, schema, {NUMERIC: Block(matrix)}, _queries(files), Grades(labels), docs)
+    table = with_sidecars(table, request or Request(training=True))
     return replace(table, keep=keep) if (keep < 1).any() else table
 
 
@@ -44,12 +52,6 @@ def _column_of(name: str, schema: Schema, path: Path) -> int:
         if name in names:
             return names.index(name)
     raise InputError(f"{path}: there is no feature {name!r} to ignore. {suggestion(name, schema.columns)}")
-
-
-def sidecar(path: Path, *extensions: str) -> Path | None:
-    """The file beside `path` whose name adds one of the extensions."""
-    names = (Path(f"{base}{ending}") for base in (path, uncompressed_name(path)) for ending in extensions)
-    return next(filter(Path.is_file, names), None)
 
 
 class _Features:
@@ -67,12 +69,38 @@ class _Features:
         self.total_bytes = total_bytes(paths)
         self.matrix = GrowingMatrix(self.indices.stop if schema else 0)
         self.first, self.last, self.not_finite, self.bytes_read = 1, 0, 0, 0
-        self.names: dict[int, str] = {}
+        named = zip(self.indices, schema.columns if schema else (), strict=False)
+        self.names = {index: name for index, name in named if name != str(index)}
+
+    def _parse(self, path: Path) -> Iterator[Window]:
+        """The file's windows, with each named feature at the index that it had before."""
+        texts = line_windows(path)
+        own = names_in_header(first := next(texts))
+        texts = chain([first], texts)
+        if agree(self.names, own):
+            self.names = self.names if self.schema else own | self.names
+            yield from parse_windows(path, texts, self.indices or ANY_INDEX)
+            return
+        targets = (
+            self.indices
+            if self.schema
+            else range(min(self.first, *self.names), max(self.last, *self.names) + 1)
+        )
+        sources = np.array(indices_by_name(path, self.names, own, targets))
+        if not self.schema and (new := [name for index, name in own.items() if index not in sources]):
+            raise InputError(
+                f"{path}: it has {some(new)}, which an earlier file lacks. Give all the same features."
+            )
+        for window in parse_windows(path, texts, range(min(*sources, *own), max(*sources, *own) + 1)):
+            features, met = (
+                np.zeros((len(window.rows), targets.stop), np.float32),
+                sources < window.features.shape[1],
+            )
+            features[:, np.array(targets)[met]] = window.features[:, sources[met]]
+            yield replace(window, features=features, uses_index_zero=targets.start == 0)
 
     def take(self, path: Path, advance: Advance) -> Iterator[Window]:
-        for window in parse_windows(path, self.indices or ANY_INDEX):
-            if not self.bytes_read:
-                self.names = _names_in_header(window)
+        for window in self._parse(path):
             self.bytes_read += len(window.text)
             share = self.bytes_read / self.total_bytes if self.total_bytes else 0
             self.matrix.append(window.features[:, : self.indices.stop], share)
@@ -89,18 +117,6 @@ class _Features:
             names = [str(index) for index in indices]
         schema = self.schema or Schema(dict.fromkeys(names, NUMERIC), first_index=indices.start)
         return schema, self.matrix.finish()[:, indices.start : indices.stop]
-
-
-def _names_in_header(window: Window) -> dict[int, str]:
-    """Comments above the first row such as `# 1: title_bm25`, or `# 1:title 2:body`."""
-    end = window.rows["pairs"][0, 0] if len(window.rows) else len(window.text)
-    names: dict[int, str] = {}
-    for line in window.text[:end].tobytes().decode(errors="replace").splitlines():
-        if re.match(r"\s*#+\s*(feature\s*|\S+\s+qid\S*\s+)?\d+\s*:\s*[^\W\d]", line, re.IGNORECASE):
-            pieces = re.split(r"(?<![\w:])(\d{1,9})\s*:", line)[1:]
-            for index, name in zip(pieces[::2], pieces[1::2], strict=True):
-                names[int(index)] = name.strip(" \t,;")
-    return {index: name for index, name in names.items() if name}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """LETOR text, cut into windows of whole lines that threads parse side by side."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 from ltr.data.table import MAX_FEATURES, TEXT
 from ltr.errors import InputError, ParseError
 from ltr.io.letor import parser
-from ltr.io.streaming import check_line_length, in_parallel, line_windows
+from ltr.io.streaming import check_line_length, in_parallel
 
 ANY_INDEX = range(MAX_FEATURES + 1)
 
@@ -26,15 +26,15 @@ class Window:
     docs: np.ndarray | None
 
 
-def parse_windows(path: Path, indices: range = ANY_INDEX) -> Iterator[Window]:
-    """Parse a file in bounded memory. Only zeros may stand outside `indices`."""
+def parse_windows(path: Path, texts: Iterable[np.ndarray], indices: range = ANY_INDEX) -> Iterator[Window]:
+    """Parse a file's `line_windows` in bounded memory. Only zeros may stand outside `indices`."""
     lines, width = 0, 1
 
     def parse(text: np.ndarray) -> Window:
         return _parse(text, indices, width)  # Only a first guess, so any width that a thread sees will do.
 
     try:
-        for window in in_parallel(parse, line_windows(path)):
+        for window in in_parallel(parse, texts):
             lines, width = lines + window.lines, max(width, window.features.shape[1])
             yield window
     except ParseError as error:

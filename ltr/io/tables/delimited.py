@@ -11,50 +11,66 @@ import numpy as np
 import pyarrow as pa
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-from ltr.data.table import name_key
 from ltr.errors import InputError, ParseError
 from ltr.io.streaming import MAX_LINE_BYTES, check_line_length
-from ltr.io.tables.formats import SAMPLE_ROWS, TextFile
+from ltr.io.tables.formats import NOT_UTF8, SAMPLE_ROWS, TextFile
+from ltr.io.tables.header_row import HEAD_ROWS, column_names, header_rank, header_row
+from ltr.io.tables.quotes import ends_in_cell, stray_quote
 
 _SEPARATORS = ",;\t|"
 
 
 class Delimited(TextFile):
-    def __init__(self, path: Path, query_names: Collection[str]) -> None:
-        super().__init__(path)
+    separator: str
+
+    def __init__(self, path: Path, query_names: Collection[str], encoding: str = "utf-8") -> None:
+        super().__init__(path, encoding)
         self._first = self._head()
-        lines = self._first[: 1 << 20].splitlines(keepends=True)[:50]
-        # The header is the fullest of the first lines that name a query column, whatever stands above it.
-        parses = [(row, mark, _cells(line, mark)) for row, line in enumerate(lines) for mark in _SEPARATORS]
-        headers = [parse for parse in parses if any(name_key(cell) in query_names for cell in parse[2])]
-        line, self.separator, self.names = max(headers or parses[:4], key=lambda p: sum(map(bool, p[2])))
+        lines = self._first[: 1 << 20].splitlines(keepends=True)[:HEAD_ROWS]
+        parses = {mark: [_cells(line, mark) for line in lines] for mark in _SEPARATORS}
+        headers = {mark: header_row(rows, query_names) for mark, rows in parses.items()}
+        self.separator = max(parses, key=lambda mark: header_rank(parses[mark][headers[mark]], query_names))
+        line = headers[self.separator]
+        self.names = column_names(parses[self.separator], line, query_names, f"{path}:{line + 1}")
         if b"\xef\xbf\xbd" not in lines[line] and "\ufffd" in "".join(self.names):
-            raise InputError(f"{path}:{line + 1}: this is not UTF-8 text. Save it as UTF-8.")
-        self.names = [name or f"Unnamed: {column}" for column, name in enumerate(self.names)]
+            raise InputError(f"{path}:{line + 1}: {NOT_UTF8}")
         self._header_lines, self._header_bytes = line + 1, sum(map(len, lines[: line + 1]))
 
     def pieces(self, names: Collection[str]) -> Iterator[tuple[np.ndarray, float]]:
-        held: list[np.ndarray] = []
-        skip, quotes, shares = self._header_bytes, 0, 0.0
+        held, skip, shares = np.empty(0, np.uint8), self._header_bytes, 0.0
         for window, share in self._windows():
-            held.append(window[skip:])
+            piece = np.concatenate([held, window[skip:]]) if len(held) else window[skip:]
             skip, shares = max(skip - len(window), 0), shares + share
-            quotes += int(np.count_nonzero(held[-1] == ord('"')))
-            # After an odd count the window may end inside a cell. But no cell is longer than a line may be,
-            # so beyond that the quote was plain text, as in `5" disk`.
-            if quotes % 2 == 0 or sum(map(len, held[1:])) > MAX_LINE_BYTES:
-                yield held[0] if len(held) == 1 else np.concatenate(held), shares
-                held, quotes, shares = [], 0, 0.0
-        if held:
-            yield np.concatenate(held), shares
+            # No cell is longer than a line may be, so beyond that `parse` refuses its quote.
+            if len(held) <= MAX_LINE_BYTES and ends_in_cell(piece, self.separator):
+                held = piece
+            else:
+                yield piece, shares
+                held, shares = held[:0].copy(), 0.0
+        if len(held):
+            yield held, shares
 
     def parse(self, piece: np.ndarray, names: Collection[str], numeric: Collection[str] = ()) -> pa.Table:
         check_line_length(piece)
         types = {name: pa.float64() if name in numeric else pa.string() for name in names}
         try:
-            return self._arrow(piece, types)
+            table = self._arrow(piece, types)
         except pa.ArrowInvalid:
+            self._check_quotes(piece)
             return self._parse_as_text(piece.tobytes(), names)
+        if len(table) != np.count_nonzero(piece == ord("\n")):
+            self._check_quotes(piece)
+        return table
+
+    def _check_quotes(self, piece: np.ndarray) -> None:
+        if (at := stray_quote(piece, self.separator, len(self.names))) is not None:
+            cause = "a quote opens a cell here, and does not close before the next row."
+            remedy = 'Remove it, or write the cell with its own quotes doubled, as in """Heroes".'
+            raise ParseError(self._row_after(piece[:at].tobytes()), f"{cause} {remedy}")
+
+    def _row_after(self, text: bytes) -> int:
+        """The row in which a piece's first bytes end."""
+        return sum(1 for _ in self._rows(io.StringIO(text.decode(errors="replace") + "?", newline=None))) - 1
 
     def _parse_as_text(self, piece: bytes, names: Collection[str]) -> pa.Table:
         """Everything as text, or an error with the row that does not fit the header."""
@@ -68,8 +84,7 @@ class Delimited(TextFile):
             piece.decode()
             return self._arrow(piece + b"\n", dict.fromkeys(names, pa.string()), on_bad_row)
         except UnicodeDecodeError as error:
-            rows = sum(1 for _ in self._rows(io.StringIO(piece[: error.start].decode() + "?", newline=None)))
-            raise ParseError(rows - 1, "this is not UTF-8 text. Save the file as UTF-8.") from None
+            raise ParseError(self._row_after(piece[: error.start]), NOT_UTF8) from None
         except pa.ArrowInvalid as error:
             if not bad_rows:
                 cause = f"the rows from here cannot be read ({error}). Check the quotes."
@@ -104,8 +119,9 @@ class Delimited(TextFile):
     def sample(self) -> pa.Table:
         body = self._first[self._header_bytes :]
         end = body.find(b"\n", 1 << 18) + 1
-        whole = end and body.count(b'"', 0, end) % 2 == 0
-        piece = np.frombuffer(body[:end], np.uint8) if whole else next(self.pieces(self.names))[0]
+        piece = np.frombuffer(body[:end], np.uint8)
+        if not end or ends_in_cell(piece, self.separator):
+            piece = next(self.pieces(self.names))[0]
         return self.parse(piece, self.names)[:SAMPLE_ROWS]
 
 

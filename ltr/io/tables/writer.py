@@ -1,10 +1,11 @@
 """Copy the sampled rows of tables, with all their columns, and add each row's keep probability."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,23 +15,27 @@ from ltr.columns.cells import is_blank
 from ltr.errors import InputError
 from ltr.files import extension, writing
 from ltr.io.paths import TABLE_FORMATS
-from ltr.io.tables.delimited import Delimited
 from ltr.io.tables.formats import TableFile
-from ltr.io.tables.json_lines import JsonLines
 from ltr.io.tables.names import KEEP_COLUMN, Header
-from ltr.io.write import csv_bytes, separator_of
+from ltr.io.write import csv_bytes, escape_formulas, separator_of
+
+SAMPLE_FORMATS = [
+    ending for ending, form in TABLE_FORMATS.items() if form in ("delimited", "parquet", "json")
+]
 
 
-def write_table_sample(path: Path, files: Sequence[TableFile], query: str, keep: np.ndarray) -> None:
+def write_table_sample(
+    path: Path, files: Sequence[TableFile], roles: Mapping[str, str], keep: np.ndarray
+) -> None:
     """`keep` is in input order, with 0 for a row that is dropped."""
-    tables, form = _kept_tables(files, query, keep), TABLE_FORMATS[extension(path)]
+    tables, form = _kept_tables(files, roles["query"], keep), TABLE_FORMATS[extension(path)]
     with writing(path) as out:
-        if form == "jsonl":
+        if form == "json":
             for table in tables:
-                lines = (json.dumps(row, default=str, ensure_ascii=False) for row in table.to_pylist())
+                lines = map(_json, table.to_pylist())
                 out.write("".join(f"{line}\n" for line in lines).encode())
             return
-        if any(isinstance(file, JsonLines) for file in files):  # Its keys and types may change on any line.
+        if not all(file.fixed_columns for file in files):  # JSON's keys and types may change on any line.
             tables = iter([_unified(list(tables), files)])
         first = next(tables)
         alike = (_with_columns_of(first, table, files) for table in chain([first], tables))
@@ -40,11 +45,24 @@ def write_table_sample(path: Path, files: Sequence[TableFile], query: str, keep:
                     writer.write_table(table)
             return
         separator = separator_of(path)
-        if isinstance(files[0], Delimited) and extension(files[0].path) == extension(path):
+        if files[0].separator and extension(files[0].path) == extension(path):
             separator = files[0].separator
         out.write(csv_bytes([first.column_names], separator))
+        ids = [Header(first.column_names, path).find(roles.get(role)) for role in ("query", "doc")]
         for table in alike:
-            out.write(csv_bytes(zip(*table.to_pydict().values(), strict=True), separator))
+            columns = [_csv_cells(table[name], name in ids) for name in table.column_names]
+            out.write(csv_bytes(zip(*columns, strict=True), separator))
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, default=str, ensure_ascii=False)
+
+
+def _csv_cells(column: pa.ChunkedArray, is_id: bool) -> Sequence[Any]:
+    cells = column.to_pylist()
+    if pa.types.is_nested(column.type):
+        return [None if cell is None else _json(cell) for cell in cells]
+    return escape_formulas(["" if cell is None else str(cell) for cell in cells]) if is_id else cells
 
 
 def _kept_tables(files: Sequence[TableFile], query: str, keep: np.ndarray) -> Iterator[pa.Table]:
