@@ -77,10 +77,12 @@ class Clicks(Grades):
         labels, factors = super().targets(offsets, min_propensity)
         if (propensities := self.examination(None, min_propensity)) is None:
             return labels, factors
-        gains = np.expm1(np.log(2) * labels.clip(0, 100).astype(np.float64))
+        labels = labels.clip(0).astype(np.float64)
+        shares = -np.expm1(-np.log(2) * labels)  # The gain over 2^y, since 2^y itself may overflow.
+        gains = shares * np.exp2(labels - np.maximum.reduceat(labels, offsets[:-1]).repeat(np.diff(offsets)))
         raw, weighted = (np.add.reduceat(each, offsets[:-1]) for each in (gains, gains / propensities))
         np.divide(weighted, raw, out=factors, where=raw > 0)
-        return np.log2(1 + gains / propensities).astype(np.float32), factors
+        return (labels + np.log2(1 - shares + shares / propensities)).astype(np.float32), factors
 
     def examination(self, curve: np.ndarray | None, floor: float) -> np.ndarray | None:
         if self.propensities is not None:

@@ -52,6 +52,8 @@ class Convention:
     ties: Literal["mean", "input order", "document id"]
     discount_offset: int = 1  # NDCG divides by log2(rank + offset), and never by less than 1.
     short_lists_score_zero: bool = False  # In NDCG, for a list that is shorter than the cutoff.
+    map_within_cutoff: bool = False  # MAP@k divides by at most k, and not by all relevant documents.
+    map_by_threshold: bool = False  # In MAP, tied documents all get the precision at the tie's end.
 
     @staticmethod
     def named(name: str) -> "Convention":
@@ -66,8 +68,8 @@ class Convention:
 
 _CONVENTIONS = (
     Convention("default", "exponential", "skip", "mean"),
-    Convention("lightgbm", "exponential", "one", "input order"),
-    Convention("sklearn", "linear", "zero", "mean"),
+    Convention("lightgbm", "exponential", "one", "input order", map_within_cutoff=True),
+    Convention("sklearn", "linear", "zero", "mean", map_by_threshold=True),
     Convention("trec", "linear", "zero", "document id"),
     Convention("letor", "exponential", "zero", "input order", 0, short_lists_score_zero=True),
 )

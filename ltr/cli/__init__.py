@@ -1,5 +1,6 @@
 """The `ltr` command. Each command imports the library inside its function, so that help is instant."""
 
+import re
 import sys
 from typing import Annotated
 
@@ -10,6 +11,9 @@ from ltr.cli import compare, evaluate, export, inspect, predict, report, sample,
 from ltr.cli.process import tune_process
 from ltr.cli.terminal import attached
 from ltr.errors import InputError, RunError
+
+# torch has no exception class for a failure on the CPU.
+_OUT_OF_MEMORY = re.compile("out of memory|DefaultCPUAllocator|bad_alloc|ALLOC_FAILED")
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("train")(train.train)
@@ -51,4 +55,11 @@ def invoke(arguments: list[str]) -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
     except MemoryError as error:
         print(f"error: out of memory. {error} Use fewer rows or features.", file=sys.stderr)
+        sys.exit(1)
+    except RuntimeError as error:
+        if not _OUT_OF_MEMORY.search(str(error)):
+            raise
+        place = " on the GPU" if "CUDA" in str(error) else ""
+        remedy = "Lower train.batch_size, sampling.max_docs or model.hidden."
+        print(f"error: out of memory{place}. {remedy}", file=sys.stderr)
         sys.exit(1)

@@ -1,6 +1,4 @@
 import logging
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,21 +9,23 @@ from ltr.cli.terminal import print_json, print_table, print_text
 from ltr.errors import InputError, some
 
 if TYPE_CHECKING:
-    from ltr.cli.scoring import Source
     from ltr.experiments.standings import Standing
 
 
 _BASELINE_HELP = "lightgbm, lightgbm-tuned or catboost. Repeatable."
+_FOLDS_HELP = "Default: 5. 1 keeps the config's own split."
+_SEEN_HELP = "Measure a --run even on lists that it trained on."
 
 
 def compare(
     config: Annotated[Files, typer.Option(metavar="FILE", help="A config to train. Repeatable.")] = None,
     data: Annotated[Files, typer.Option(metavar="FILE", help="Replaces configs' files. Repeatable.")] = None,
-    folds: Annotated[int, typer.Option(min=1, metavar="N", help="1 keeps the config's own split.")] = 5,
+    folds: Annotated[int | None, typer.Option(min=1, metavar="N", help=_FOLDS_HELP)] = None,
     seeds: Annotated[int, typer.Option(min=1, metavar="N", help="Training runs for each fold.")] = 1,
     baseline: Annotated[Names, typer.Option(metavar="NAME", help=_BASELINE_HELP)] = None,
     run: Annotated[Files, typer.Option(metavar="PATH", help="A trained model, to measure on --data.")] = None,
     scores: Annotated[Files, typer.Option(metavar="FILE", help="Any tool's scores for --data.")] = None,
+    allow_seen: Annotated[bool, typer.Option("--allow-seen", help=_SEEN_HELP)] = False,
     metric: Metrics = None,
     convention: ConventionName = None,
     overrides: Overrides = None,
@@ -36,12 +36,21 @@ def compare(
     """Compare rankers, and say which differences are noise."""
     from ltr.experiments.standings import distinct_names
 
+    if allow_seen and not run:
+        raise InputError("--allow-seen has no effect without --run. Drop it.")
     if run or scores:
         if config or baseline or not data:
             raise InputError("--run and --scores need --data FILE, without --config or --baseline.")
+        training = {"--folds": folds, "--seeds": seeds > 1, "--out": out, "--resume": resume}
+        if unused := [option for option, given in training.items() if given]:
+            raise InputError(
+                f"{unused[0]} has no effect with --run or --scores, which train nothing. Drop it."
+            )
+        from ltr.cli.finished import compare_finished
         from ltr.cli.scoring import Source
 
-        table = _compare_finished(run or [], scores or [], Source(data, overrides, metric or (), convention))
+        source = Source(data, overrides, metric or (), convention)
+        table = compare_finished(run or [], scores or [], source, allow_seen)
     else:
         from ltr.experiments.folder import work_folder
 
@@ -56,26 +65,12 @@ def compare(
 
         folder = work_folder("compare", out, resume)
         logging.getLogger(__name__).info(f"Keeping finished folds in {folder}")
-        table = experiment.compare(configs, baseline or (), folds, seeds, folder)
+        table = experiment.compare(configs, baseline or (), folds or 5, seeds, folder)
     if json:
-        print_json({"results": [standing.summary() for standing in table]})
+        examination = {"examination": curve} if (curve := table[0].result.examination) else {}
+        print_json({"results": [standing.summary() for standing in table]} | examination)
     else:
         _print_standings(table)
-
-
-def _compare_finished(runs: list[Path], files: list[Path], source: "Source") -> list["Standing"]:
-    from ltr.cli.scoring import scored_by_model, scored_elsewhere
-    from ltr.experiments.standings import distinct_names, standings
-    from ltr.io.read import read_scores
-
-    first = scored_by_model(runs[0], source) if runs else scored_elsewhere(files[0], source)
-    unjudged = replace(source, metrics=None)
-    others = [scored_by_model(path, unjudged) for path in runs[1:]]
-    # Each model may group the rows by another column, so its scores go by way of the input's order.
-    scores = [other.data.in_input_order(other.scores)[first.data.rows] for other in others]
-    scores += [read_scores(path, first.data) for path in (files if runs else files[1:])]
-    results = [replace(first, scores=each).measure() for each in (first.scores, *scores)]
-    return standings(distinct_names([*runs, *files]), results)
 
 
 def _print_standings(table: list["Standing"]) -> None:
@@ -100,3 +95,5 @@ def _print_standings(table: list["Standing"]) -> None:
     timed = "" if first.seconds is None else " s is the seconds of one training."
     print_text(f"± is the 95% interval over {first.result.counts[metric]:,} queries.{tested}{timed}")
     print_text(first.result.caption)
+    if curve := " ".join(f"{at}={value:.2f}" for at, value in first.result.examination.items()):
+        print_text(f"All are judged by the mean of the learned curves. Examination by position: {curve}")

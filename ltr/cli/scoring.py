@@ -1,10 +1,9 @@
 """The data that a command names, with scores from a model, a file or a column."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,13 +11,17 @@ from ltr.cli.options import reading_config
 from ltr.config import Config
 from ltr.data.dataset import Dataset, spans
 from ltr.data.table import Schema
+from ltr.errors import InputError
 from ltr.io.read import read_dataset, read_held_out, read_scores
 from ltr.io.request import Request
 from ltr.io.trec import read_qrels
 from ltr.metric_names import Convention, Metric
 from ltr.metrics import Evaluation, Evaluator
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from ltr.models.scorer import Scorer
+
+_TRAINING_ONLY = {"train", "valid", "test", "valid_fraction", "split_seed"}
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Source:
 
     def config(self, remembered: dict[str, Any]) -> Config:
         config = reading_config(self.overrides, remembered)
+        if unused := sorted(_TRAINING_ONLY & config.data.model_dump(exclude_defaults=True).keys()):
+            raise InputError(f"data.{unused[0]} has no effect here, since all of --data is read. Remove it.")
         metrics = [Metric.parse(name).name for name in self.metrics or config.metrics]
         convention = Convention.named(self.convention or config.convention).name
         return config.model_copy(update={"metrics": metrics, "convention": convention})
@@ -52,8 +57,16 @@ class Scored:
     data: Dataset
     scores: np.ndarray
     evaluator: Evaluator
+    position: str | None = None  # The column that data.position names.
 
     def measure(self, qrels: Path | None = None) -> Evaluation:
+        is_biased = self.position and not qrels and self.data.feedback.biased_positions is not None
+        if is_biased and self.evaluator.curve is None:
+            raise InputError(
+                f"{self.data}: correcting for {self.position!r} needs a learned curve, and none is known. "
+                "Pass --set data.propensity=COLUMN, use `ltr compare` with a --run that learned a curve, "
+                "or measure raw clicks with --set data.position=null."
+            )
         return self.evaluator(self.data, self.scores, read_qrels(qrels, self.data) if qrels else None)
 
     def by_segment(self, column: str, whole: Evaluation) -> dict[str, Evaluation]:
@@ -66,22 +79,28 @@ class Scored:
             result = whole.select(lists)
             if whole.corrected:  # Each segment has its own ideal.
                 rows = spans(data.offsets[lists], data.lengths[lists])
-                result = self.evaluator(data.select(lists), self.scores[rows])
+                top_label = max(self.evaluator.top_label, float(data.labels.max()))
+                result = replace(self.evaluator, top_label=top_label)(data.select(lists), self.scores[rows])
             results[str(segments.values[codes[lists[0]]])] = result
         return results
 
 
 def scored_by_model(checkpoint: Path, source: Source) -> Scored:
     from ltr.models.checkpoint import load_model
+
+    return scored_by(load_model(checkpoint), source)
+
+
+def scored_by(model: "Scorer", source: Source) -> Scored:
     from ltr.training.devices import pick_device
 
-    model = load_model(checkpoint)
     own = model.evaluator
     data_settings = {**model.spec.label_settings, "min_propensity": own.min_propensity}
     saved = {"data": data_settings, "metrics": list(own.metrics), "convention": own.convention}
     config = source.config(saved)
     data = source.read(config, model.spec.schema)
-    return Scored(data, model.to(pick_device(config.train.device)).score(data), own.configured(config))
+    scores = model.to(pick_device(config.train.device)).score(data)
+    return Scored(data, scores, own.configured(config), config.data.position)
 
 
 def scored_elsewhere(scores: Path | str, source: Source) -> Scored:
@@ -89,7 +108,4 @@ def scored_elsewhere(scores: Path | str, source: Source) -> Scored:
     config = source.config({})
     data = source.read(config, Schema(), [scores] if isinstance(scores, str) else [])
     values = data.table.extras[scores][data.rows] if isinstance(scores, str) else read_scores(scores, data)
-    evaluator = Evaluator().configured(config)
-    if config.data.position and evaluator.propensities(data) is None:
-        log.warning("Without a model or data.propensity, position bias is not corrected.")
-    return Scored(data, values, evaluator)
+    return Scored(data, values, Evaluator().configured(config), config.data.position)

@@ -47,7 +47,7 @@ class TrainConfig(Section):
     patience: PositiveInt | None = 10
     """Stop after this many epochs without a better result. `null` never stops early."""
     seed: int = Field(default=0, ge=0, lt=2**63)
-    """The same seed gives the same model on the same machine."""
+    """The same seed gives the same model on the same machine's CPU."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """`auto`, `cpu`, `cuda` or `cuda:N`."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
@@ -86,8 +86,9 @@ class Config(Section):
     @pydantic.model_validator(mode="after")
     def _suits_the_feedback(self) -> Self:
         data, loss = self.data, self.loss
-        is_supported = all(data.feedback.name in term.supports for term in loss.terms)
-        if not is_supported or (data.preferences and loss.supcon):
+        if data.preferences and loss.supcon:
+            raise ValueError("loss.supcon groups documents by label, and preferences have none. Remove it.")
+        if not all(data.feedback.name in term.supports for term in loss.terms):
             raise ValueError(f"this loss cannot learn from {data.feedback.name}. Use listmle or ranknet.")
         if not data.preferences and "pair_accuracy" in self.metrics:
             raise ValueError("pair_accuracy is measured on preferences. Name them in data.preferences.")

@@ -3,9 +3,11 @@
 import json
 import logging
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from hashlib import blake2b
+from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
 
@@ -14,82 +16,133 @@ from safetensors.numpy import load_file, save
 
 from ltr import __version__
 from ltr.config import Config
+from ltr.config.unused import refuse_unused
 from ltr.data.dataset import Dataset
 from ltr.data.splits import Splits, fingerprint
 from ltr.errors import InputError
-from ltr.experiments.baselines import Baseline, load_baseline
+from ltr.experiments.baselines import TreeWorker, check_baseline
 from ltr.experiments.folds import read_folds
+from ltr.experiments.inputs import input_digests
+from ltr.experiments.judge import best_informed, has_labels_of, shared_evaluator
 from ltr.experiments.standings import Standing, pooled, standings
+from ltr.experiments.trees import library_of
 from ltr.files import write_bytes
-from ltr.metrics import Evaluation, Evaluator
+from ltr.metrics import Evaluator
 from ltr.models.build import evaluator_for
 from ltr.models.checkpoint import schema_of
 from ltr.training.fit import fit
+from ltr.training.position_check import warning_once
 
 log = logging.getLogger(__name__)
 Outcome = dict[str, np.ndarray]  # The test part's "scores", "seconds" and any learned "curve".
 
 
 @dataclass
-class _Candidate:
-    name: str
-    config: Config
-    baseline: Baseline | None = None
-    results: list[list[Evaluation]] = field(default_factory=list)  # By fold and seed.
-    seconds: list[float] = field(default_factory=list)
+class _Fold:
+    number: int
+    test: Dataset
+    evaluator: Evaluator
+    outcomes: list[list[Outcome]] = field(default_factory=list)  # By ranker and seed.
 
-    @property
-    def data_key(self) -> str:
-        """Candidates with the same one share their data."""
-        return f"{self.config.data.model_dump_json()} {self.config.train.init}"
-
-    def outcome(self, splits: Splits, checksum: int, seed: int, evaluator: Evaluator, out: Path) -> Outcome:
-        """It is stored under all that it depends on, so a finished one is never trained again."""
-        settings = self.config.model_dump(mode="json", exclude={"data": {"train", "valid", "test"}})
-        recipe = (self.name, evaluator.metrics[0], evaluator.convention) if self.baseline else settings
-        key = json.dumps([__version__, recipe, seed, checksum], sort_keys=True)
-        path = out / f"{blake2b(key.encode(), digest_size=10).hexdigest()}.safetensors"
-        if not path.exists():
-            started = time.perf_counter()
-            seed += self.config.train.seed
-            if self.baseline:
-                outcome = {"scores": self.baseline(splits, evaluator, seed)}
-            else:
-                model = fit(self.config.with_train(seed=seed), splits).model
-                outcome = {"scores": model.score(_test(splits))}
-                if model.position_bias:
-                    outcome["curve"] = np.array(model.evaluator.curve)
-            write_bytes(path, save(outcome | {"seconds": np.array([time.perf_counter() - started])}))
-        return load_file(path)
+    def add(self, name: str, outcomes: list[Outcome]) -> None:
+        self.outcomes.append(outcomes)
+        result = "done"
+        if self.test.feedback.biased_positions is None:  # Otherwise the curve that judges is not yet known.
+            mean = fmean(self.evaluator.mean(self.test, each["scores"]) for each in outcomes)
+            result = f"{self.evaluator.metrics[0]} {mean:.4f}"
+        log.info(f"fold {self.number}  {result}  {name}")
 
 
 def compare(
     configs: Mapping[str, Config], baselines: Sequence[str], folds: int, seeds: int, folder: Path
 ) -> list[Standing]:
     """The first config's labels, metrics and convention judge all. Baselines read its data."""
-    first = next(iter(configs.values()))
-    candidates = [_Candidate(name, config) for name, config in configs.items()]
-    candidates += [_Candidate(name, first, load_baseline(name)) for name in dict.fromkeys(baselines)]
-    sources = {each.data_key: each.config for each in candidates}
+    first, baselines = next(iter(configs.values())), list(dict.fromkeys(baselines))
+    for name in baselines:
+        check_baseline(name)
+    for config in configs.values():
+        refuse_unused(config)
+    recipes = {name: _recipe(config) for name, config in configs.items()}
+    sources = {_data_key(config): config for config in configs.values()}
     readers = [read_folds(config, folds, schema_of(config.train.init)) for config in sources.values()]
-    for fold, readings in enumerate(zip(*readers, strict=False), 1):
-        checksums = [fingerprint(splits.named().values()) for splits in readings]
-        judged, evaluator = _test(readings[0]), evaluator_for(first, readings[0].train)
-        for candidate in candidates:
-            index = list(sources).index(candidate.data_key)
-            splits, checksum = readings[index], checksums[index]
-            if not _test(splits).has_lists_of(judged):
-                raise InputError(f"{candidate.name}: its test lists differ. Use the same files and split.")
-            outcomes = [candidate.outcome(splits, checksum, seed, evaluator, folder) for seed in range(seeds)]
-            if candidate is candidates[0] and "curve" in outcomes[0]:  # One correction for all.
-                evaluator = replace(evaluator, curve=outcomes[0]["curve"].tolist())
-            candidate.results.append([evaluator(judged, each["scores"]) for each in outcomes])
-            candidate.seconds += [float(each["seconds"][0]) for each in outcomes]
-            mean = pooled(candidate.results[-1:]).means[first.metrics[0]]
-            log.info(f"fold {fold}  {first.metrics[0]} {mean or 0:.4f}  {candidate.name}")
-    results = [pooled(each.results) for each in candidates]
-    seconds = [fmean(each.seconds) for each in candidates]
-    return standings([each.name for each in candidates], results, seconds)
+    done: list[_Fold] = []
+
+    def stored(
+        recipe: object, start: int, key: str, train: Callable[[Splits, int], Outcome]
+    ) -> list[Outcome]:
+        """Each seed's is kept under all that it depends on, so a finished one is never trained again."""
+        outcomes = []
+        for seed in range(start, start + seeds):
+            text = json.dumps([__version__, recipe, seed, checksums[key]], sort_keys=True)
+            path = folder / f"{blake2b(text.encode(), digest_size=10).hexdigest()}.safetensors"
+            if not path.exists():
+                write_bytes(path, save(train(readings[key], seed)))
+            outcomes.append(load_file(path))
+        return outcomes
+
+    with TreeWorker() as trees, warning_once():
+        for number, each_reading in enumerate(zip(*readers, strict=False), 1):
+            readings = dict(zip(sources, each_reading, strict=True))
+            checksums = {key: fingerprint(splits.named().values()) for key, splits in readings.items()}
+            tests = {name: _test(readings[_data_key(config)]) for name, config in configs.items()}
+            judged = _test(each_reading[0])
+            if odd := [name for name, test in tests.items() if not test.has_lists_of(judged)]:
+                raise InputError(f"{odd[0]}: its test lists differ. Use the same files and split.")
+            alike = [name for name, test in tests.items() if has_labels_of(test, judged)]
+            judged, own = (
+                best_informed([tests[name] for name in alike]),
+                evaluator_for(first, each_reading[0].train),
+            )
+            judges = {name: own.configured(configs[name]) for name in alike}
+            # It outlives the fold, whose features should not.
+            judged = replace(judged, table=replace(judged.table, blocks={}))
+            done.append(fold := _Fold(number, judged, shared_evaluator(own, [*judges.values()])))
+
+            learned = []
+            for name, config in configs.items():
+                outcomes = stored(recipes[name], config.train.seed, _data_key(config), partial(_fit, config))
+                fold.add(name, outcomes)
+                curves = [each["curve"].tolist() for each in outcomes if "curve" in each and name in alike]
+                learned += [replace(fold.evaluator, curve=curve) for curve in curves]
+            fold.evaluator = shared_evaluator(own, [fold.evaluator, *learned])
+            for name in baselines:
+                recipe = name, version(library_of(name)), asdict(fold.evaluator)
+                grow = partial(_grow, trees, name, fold.evaluator)
+                fold.add(name, stored(recipe, first.train.seed, _data_key(first), grow))
+    return _standings([*configs, *baselines], done)
+
+
+def _standings(names: list[str], folds: list[_Fold]) -> list[Standing]:
+    judges = [shared_evaluator(fold.evaluator, [each.evaluator for each in folds]) for fold in folds]
+    results, seconds = [], []
+    for by_fold in zip(*(fold.outcomes for fold in folds), strict=True):
+        measured = zip(judges, folds, by_fold, strict=True)
+        results.append(
+            pooled([[judge(fold.test, each["scores"]) for each in own] for judge, fold, own in measured])
+        )
+        seconds.append(fmean(float(each["seconds"][0]) for own in by_fold for each in own))
+    return standings(names, results, seconds)
+
+
+def _data_key(config: Config) -> str:
+    """Configs with the same one share their data."""
+    return f"{config.data.model_dump_json()} {config.train.init}"
+
+
+def _recipe(config: Config) -> object:
+    return config.model_dump(mode="json", exclude={"data": {"train", "valid", "test"}}), input_digests(config)
+
+
+def _fit(config: Config, splits: Splits, seed: int) -> Outcome:
+    started = time.perf_counter()
+    model = fit(config.with_train(seed=seed), splits).model
+    outcome = {"scores": model.score(_test(splits)), "seconds": np.array([time.perf_counter() - started])}
+    return outcome | ({"curve": np.array(model.evaluator.curve)} if model.position_bias else {})
+
+
+def _grow(trees: TreeWorker, name: str, evaluator: Evaluator, splits: Splits, seed: int) -> Outcome:
+    scores, seconds = trees.scores(name, splits, evaluator, seed)
+    return {"scores": scores, "seconds": np.array([seconds])}
 
 
 def _test(splits: Splits) -> Dataset:

@@ -15,6 +15,7 @@ from ltr.errors import InputError
 from ltr.io.read import read_splits, read_training_data
 
 log = logging.getLogger(__name__)
+_SIDE_FILES = (".query", ".group", ".keep", ".weight", ".position")
 
 
 def read_folds(config: Config, count: int, schema: Schema | None = None) -> Iterator[Splits]:
@@ -22,6 +23,8 @@ def read_folds(config: Config, count: int, schema: Schema | None = None) -> Iter
     files = config.data
     subfolders = files.train[0].glob("*/") if len(files.train) == 1 else ()
     if folders := [each for each in subfolders if re.fullmatch(r"fold\d+", each.name, re.IGNORECASE)]:
+        if files.valid or files.test:
+            raise InputError(f"{files.train[0]}: its folds have their own. Remove data.valid and data.test.")
         folders.sort(key=lambda folder: int(folder.name[4:]))
         log.info(f"Folds: {', '.join(folder.name for folder in folders[:count])}")
         for folder in folders[:count]:
@@ -73,7 +76,7 @@ def _checked(data: Dataset, parts: np.ndarray, count: int) -> np.ndarray:
 
 
 def _part(folder: Path, role: str) -> Path:
-    files = [path for path in folder.iterdir() if path.suffix not in (".query", ".group", ".keep")]
+    files = [path for path in folder.iterdir() if path.suffix not in _SIDE_FILES]
     found = [path for path in files if role[:3] in path.name.lower()]
     if len(found) != 1:
         raise InputError(f"{folder}: it has {len(found)} {role} files. Keep train.txt, vali.txt, test.txt.")

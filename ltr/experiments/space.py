@@ -8,6 +8,7 @@ from pydantic import ValidationError, model_validator
 from ltr.config import Config
 from ltr.config.base import Section
 from ltr.config.loading import Settings, flattened, read_settings, validate, with_setting
+from ltr.config.unused import refuse_unused, unused_settings
 from ltr.errors import InputError
 
 
@@ -69,10 +70,30 @@ def read_space(path: Path, config: Config) -> Space:
         except (ValidationError, TypeError):
             example = "{low: 0.01, high: 1, log: true}"
             raise InputError(f"{place}: {key} needs a list of choices, or a range like {example}.") from None
-        found = space[key]
-        for value in (found.low, found.high) if isinstance(found, Range) else found:
+        for value in _ends(space[key]):
             with_values(config, {key: value}, str(place))
+    # One setting may take effect only under some value of another.
+    for one in choices(space):
+        if unused_settings(tried := with_values(config, one)) and not any(
+            one.keys() <= in_effect(config, other | one).keys() for other in choices(space)
+        ):
+            refuse_unused(tried)
     return space
+
+
+def choices(space: Space) -> list[Settings]:
+    """Each choice and each end of a range, as one setting."""
+    return [{key: value} for key, options in space.items() for value in _ends(options)]
+
+
+def _ends(options: Range | list[Any]) -> list[Any]:
+    return [options.low, options.high] if isinstance(options, Range) else options
+
+
+def in_effect(config: Config, values: Settings) -> Settings:
+    """The values without those that the rest leave without effect."""
+    unused = unused_settings(with_values(config, values))
+    return {key: value for key, value in values.items() if key not in unused}
 
 
 def with_values(config: Config, values: Settings, place: str = "the search") -> Config:

@@ -51,7 +51,9 @@ def pooled(by_fold: Sequence[Sequence[Evaluation]]) -> Evaluation:
         metric: np.concatenate([np.mean([each.per_query[metric] for each in seeds], 0) for seeds in by_fold])
         for metric in first.per_query
     }
-    return replace(first, queries=np.concatenate([seeds[0].queries for seeds in by_fold]), per_query=values)
+    examination = dict(sorted(point for seeds in by_fold for point in seeds[0].examination.items()))
+    queries = np.concatenate([seeds[0].queries for seeds in by_fold])
+    return replace(first, queries=queries, per_query=values, examination=examination)
 
 
 def distinct_names(paths: Sequence[Path]) -> list[str]:

@@ -14,15 +14,18 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import Trial, TrialState
 
 from ltr.config import Config, dump_config
-from ltr.config.loading import Settings, flattened, with_absolute_paths
+from ltr.config.loading import Settings, differences, flattened, with_absolute_paths
+from ltr.config.unused import refuse_unused
 from ltr.data.splits import Splits, fingerprint
 from ltr.errors import InputError, RunError
-from ltr.experiments.space import Range, Space, with_values
+from ltr.experiments.inputs import input_digests
+from ltr.experiments.space import Range, Space, choices, in_effect, with_values
 from ltr.files import write_bytes
 from ltr.io.read import read_splits
 from ltr.models.checkpoint import load_model
 from ltr.training.defaults import resolve
 from ltr.training.fit import Observer, fit
+from ltr.training.position_check import warning_once
 from ltr.training.trainer import Record, Trainer
 
 log = logging.getLogger(__name__)
@@ -40,8 +43,10 @@ class Tuned:
     pruned: int
 
 
+@warning_once()
 def tune(config: Config, space: Space, trials: int | None, seconds: float | None, folder: Path) -> Tuned:
     """`trials` counts those of earlier calls too. The first trial is the config as it stands."""
+    refuse_unused(config)
     deadline = time.monotonic() + (seconds or math.inf)
     start = load_model(config.train.init) if config.train.init else None
     splits = read_splits(config.with_data(test=[]), start.spec.schema if start else None)
@@ -52,6 +57,8 @@ def tune(config: Config, space: Space, trials: int | None, seconds: float | None
     if any(key in ("loss", "loss.name") for key in space):  # Another loss would not take this one's options.
         base = base.model_copy(update={"loss": config.loss})
     identity = [base.model_dump(mode="json"), repr(space), fingerprint(splits.named().values())]
+    configs = [base, *(with_values(base, setting) for setting in choices(space))]
+    identity += sorted({digest for each in configs for digest in input_digests(each)})
     study = _open_study(folder, json.dumps(identity))
     best_file = folder / "best.yaml"
 
@@ -61,8 +68,11 @@ def tune(config: Config, space: Space, trials: int | None, seconds: float | None
         # Seeded by the count, so that a resumed search continues as the unbroken one would.
         seed = (config.train.seed + len(done)) % 2**32
         study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6)
+        if not done:  # The sampler models jointly only the parameters that every trial has.
+            study.enqueue_trial(_parameters_of(base, space))
         trial = study.ask()
-        values = {key: _suggest(trial, key, options) for key, options in space.items()} if done else {}
+        values = {key: _suggest(trial, key, options) for key, options in space.items()}
+        values = in_effect(base, values) if done else {}
         trial.set_user_attr("settings", values)
         result = _run_trial(with_values(base, values), splits, _Pruner(trial, deadline if done else math.inf))
         if result is None and time.monotonic() > deadline:
@@ -98,6 +108,22 @@ def _open_study(folder: Path, identity: str) -> optuna.Study:
         raise InputError(f"{folder}: the config, space, data or ltr has changed. Start a new search.")
     study.set_user_attr("identity", identity)
     return study
+
+
+def _parameters_of(config: Config, space: Space) -> dict[str, Any]:
+    """The nearest point of the space. A choice that the config does not match is left to the sampler."""
+    own, parameters = flattened(config.model_dump(mode="json")), dict[str, Any]()
+    for key, options in space.items():
+        if isinstance(options, list):
+            matches = [
+                index
+                for index, each in enumerate(options)
+                if not differences(config, with_values(config, {key: each}))
+            ]
+            parameters |= {key: matches[0]} if matches else {}
+        elif isinstance(value := own.get(key), int | float):
+            parameters[key] = min(max(value, options.low), options.high)
+    return parameters
 
 
 def _suggest(trial: Trial, key: str, options: Range | list[Any]) -> Any:

@@ -126,8 +126,8 @@ class RankNet(Loss):
 
 
 class LambdaRank(Loss):
-    normalize: bool = True
-    """Divide by the number of pairs."""
+    normalize: bool = False
+    """Divide by the number of pairs, although the pairs' weights are already over the ideal DCG."""
 
     function, follows_gain = lambdarank, True
 

@@ -20,7 +20,11 @@ class Binary(Metric):
 
 class MAP(Binary):
     def of(self, ranking: Ranking, relevant: np.ndarray, depth: int) -> np.ndarray:
-        return ranking.sum(kernels.precision_sum, relevant, depth) / ranking.count_relevant(self.option)
+        convention, count = ranking.convention, ranking.count_relevant(self.option)
+        kernel = kernels.threshold_precision_sum if convention.map_by_threshold else kernels.precision_sum
+        return ranking.sum(kernel, relevant, depth) / (
+            count.clip(max=depth) if convention.map_within_cutoff else count
+        )
 
 
 class MRR(Binary):

@@ -1,7 +1,7 @@
 """The one evaluator: it holds all that decides a result, apart from the data and the scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from ltr.config import Config
 from ltr.data.dataset import Dataset, chunks
 from ltr.errors import InputError
+from ltr.feedback import BUCKET_STARTS, position_buckets
 from ltr.io.trec import Judgments
 from ltr.metric_names import DEFAULT_METRICS, Convention, Metric
 from ltr.metrics.ranking import Ranking
@@ -23,6 +24,7 @@ class Evaluation:
     per_query: dict[str, np.ndarray]  # NaN for a query that is left out of the mean.
     convention: Convention
     corrected: bool = False  # Whether NDCG is corrected for position bias.
+    examination: dict[int, float] = field(default_factory=dict)  # A learned curve that did so, by position.
 
     @property
     def means(self) -> dict[str, float | None]:
@@ -87,7 +89,15 @@ class Evaluator:
         # A list's own ideal would cancel the correction, so all share the mean one.
         for name, total in ideals.items():
             values[name] *= np.isfinite(values[name]).sum() / (total or 1)
-        return Evaluation(data.queries, values, convention, corrected=bool(ideals))
+        examination = self._examination(data) if ideals else {}
+        return Evaluation(data.queries, values, convention, bool(ideals), examination)
+
+    def _examination(self, data: Dataset) -> dict[int, float]:
+        if self.curve is None or (shown := data.feedback.biased_positions) is None:
+            return {}
+        top, bottom = position_buckets(np.array([shown.min(), shown.max()]))
+        starts = BUCKET_STARTS.clip(int(shown.min()))
+        return {int(starts[at]): max(self.curve[at], self.min_propensity) for at in range(top, bottom + 1)}
 
     def configured(self, config: Config) -> "Evaluator":
         """With the config's settings, and what was learned in training as it is."""

@@ -8,6 +8,8 @@ from ltr.metrics import kernels
 from ltr.metrics.ranking import Ranking
 from ltr.metrics.sorting import ranked_order
 
+_MAX_GRADE = 5  # Where lists share an ideal, a higher top label gives a list no more weight than this one.
+
 
 class NDCG(Metric):
     corrects_position_bias = True
@@ -26,8 +28,10 @@ class NDCG(Metric):
 
     def corrected(self, ranking: Ranking, propensities: ndarray) -> tuple[ndarray, ndarray]:
         """Each list's DCG and ideal DCG, with each gain over its propensity."""
-        is_linear = ranking.convention.gain == "linear"
-        gains = ranking.labels if is_linear else scaled_gain(ranking.labels, ranking.top_label)
+        gains = ranking.labels
+        if ranking.convention.gain == "exponential":
+            tops = np.maximum.reduceat(gains, ranking.offsets[:-1]).repeat(np.diff(ranking.offsets))
+            gains = scaled_gain(gains, (tops - _MAX_GRADE).clip(0))
         gains = gains / propensities[ranking.order]
         return self._dcg_and_ideal(ranking, gains, gains[ranked_order(gains, ranking.offsets)])
 

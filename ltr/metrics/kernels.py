@@ -38,6 +38,21 @@ def precision_sum(relevant: ndarray, cutoff: int, tie_ends: ndarray, offsets: nd
 
 
 @compiled
+def threshold_precision_sum(
+    relevant: ndarray, cutoff: int, tie_ends: ndarray, offsets: ndarray, out: ndarray
+) -> None:
+    """The precision at each relevant document's score as a threshold, which takes in all of its tie."""
+    for query in range(len(out)):
+        start = first = offsets[query]
+        stop, above = min(offsets[query + 1], first + cutoff), 0.0
+        while start < stop:
+            end = tie_ends[start]
+            hits = relevant[start:end].sum()
+            out[query] += hits * (min(end, stop) - start) / (end - start) * (above + hits) / (end - first)
+            start, above = end, above + hits
+
+
+@compiled
 def first_hit(relevant: ndarray, cutoff: int, tie_ends: ndarray, offsets: ndarray, out: ndarray) -> None:
     """The reciprocal rank of the first relevant document."""
     for query in range(len(out)):

@@ -6,6 +6,7 @@ import torch
 from ltr.columns.kind import kind_named
 from ltr.config import Config
 from ltr.data.dataset import Dataset
+from ltr.data.digests import sketch
 from ltr.metrics import Evaluator
 from ltr.models.encoder import Columns
 from ltr.models.scorer import Scorer
@@ -36,7 +37,8 @@ def build_model(config: Config, train: Dataset, start: Scorer | None) -> Scorer:
     positions = None if shown is None else (int(shown.min()), int(shown.max()))
     architecture, evaluator = Architecture(**record["model"]), evaluator_for(config, train)
     label_settings = {key: record["data"][key] for key in sorted(LABEL_SETTINGS)}
-    spec = ModelSpec(table.schema, architecture, fitted, missing, positions, label_settings, evaluator)
+    seen = {**(start.spec.trained_lists if start else {}), **sketch(train)}
+    spec = ModelSpec(table.schema, architecture, fitted, missing, positions, label_settings, evaluator, seen)
 
     model = Scorer(spec, record)
     if model.position_bias and shown is not None:

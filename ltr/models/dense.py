@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, linear
 
 ROW_MULTIPLE = 64
+_HAS_ONEDNN = torch.backends.mkldnn.is_available()  # Without it a convolution is far slower than a product.
 
 
 class Dense(nn.Module):
@@ -19,7 +20,7 @@ class Dense(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = self.weight.to(x.dtype), self.bias.to(x.dtype)
-        if x.is_cpu and not torch.compiler.is_exporting() and len(x) % ROW_MULTIPLE == 0:
+        if _HAS_ONEDNN and x.is_cpu and not torch.compiler.is_exporting() and len(x) % ROW_MULTIPLE == 0:
             # As a 1x1 convolution it runs in oneDNN, which on AMD has twice MKL's float32 rate.
             image = x.view(-1, 1, ROW_MULTIPLE, x.shape[1]).permute(0, 3, 1, 2)
             result = conv2d(image, weight[:, :, None, None], bias, groups=self.members)

@@ -1,7 +1,7 @@
 """All that a checkpoint needs besides its tensors. A new field needs a default that suits older models."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ltr.data.table import Schema
@@ -38,3 +38,4 @@ class ModelSpec:
     positions: tuple[int, int] | None  # The first and last shown, if their bias is learned.
     label_settings: Mapping[str, Any]
     evaluator: Evaluator
+    trained_lists: Mapping[str, float] = field(default_factory=dict)  # See `digests.sketch`.

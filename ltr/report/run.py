@@ -95,8 +95,9 @@ class Run:
         return {part: self.measure(part, scores) for part, scores in self.scores.items()}
 
     def measure(self, part: str, scores: np.ndarray) -> Evaluation:
-        assert self.model is not None
-        return self.model.evaluator(self.held_out[part], scores)
+        model = self.shipped if part == "test" else self.model
+        assert model is not None
+        return model.evaluator(self.held_out[part], scores)
 
     @cached_property
     def best_feature(self) -> SingleFeature | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ltr.config import Config
 from ltr.config.loading import with_absolute_paths
+from ltr.config.unused import refuse_unused
 from ltr.data.dataset import Dataset
 from ltr.data.splits import Splits
 from ltr.errors import InputError
@@ -54,6 +55,7 @@ def fit(
     config: Config, splits: Splits, observer: Observer | None = None, group: ProcessGroup = SINGLE_PROCESS
 ) -> Fitted:
     """Train on `splits`, which must have the columns of `train.init`'s model if there is one."""
+    refuse_unused(config)
     observer, valid, test = observer or Observer(), splits.valid, splits.test
     whole = splits.whole if config.train.refit else None
     if config.train.refit and valid and not whole:

@@ -119,10 +119,10 @@ def transport_costs(y, penalty=1, same_grade=0.02):
 def wassrank(s, y, regularization=0.2, iterations=20):
     if max(y) <= 0:
         return 0
-    costs = transport_costs(y)
+    costs, wanted = transport_costs(y), 2 ** np.clip(y, 0, None) - 1
     plan = np.array(softmax(s))[:, None] * np.exp(-costs / regularization)
     for _ in range(iterations):
-        plan *= softmax(y) / plan.sum(0)
+        plan *= wanted / wanted.sum() / plan.sum(0).clip(1e-300)
         plan *= (softmax(s) / plan.sum(1))[:, None]
     return (plan * costs).sum()
 

@@ -55,7 +55,8 @@ def test_wassrank_nears_exact_transport():
     sums = np.vstack([np.kron(np.eye(4), np.ones(4)), np.kron(np.ones(4), np.eye(4))])
     exact = linprog(plain.transport_costs(y).ravel(), A_eq=sums, b_eq=plain.softmax(s) + plain.softmax(y)).fun
     errors = [
-        abs(losses.wassrank(S, Y, regularization=each, iterations=1500) - exact) for each in (0.5, 0.01)
+        abs(losses.wassrank(S, Y, target="softmax", regularization=each, iterations=1500) - exact)
+        for each in (0.5, 0.01)
     ]
     assert errors[1] < 1e-3 < errors[0]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import pytrec_eval
 from scipy.stats import ttest_rel
-from sklearn.metrics import ndcg_score
+from sklearn.metrics import average_precision_score, ndcg_score
 
 from ltr import InputError
 from ltr.feedback import Clicks
@@ -61,12 +61,18 @@ def test_equals_scikit_learn(tied):
     assert ours == pytest.approx([ndcg_score([y], [s], k=5) for y, s in zip(labels, scores, strict=True)])
 
 
+@pytest.mark.filterwarnings("ignore:No positive class")
+def test_map_equals_scikit_learn(tied):
+    ours = evaluate(lists_of(tied[0]), np.concatenate(tied[1]), ["map"], "sklearn").per_query["map"]
+    assert ours == pytest.approx([average_precision_score(y > 0, s) for y, s in zip(*tied, strict=True)])
+
+
 def test_equals_lightgbm(tied):
     data, scores = lists_of(tied[0]), np.concatenate(tied[1])
     peer = lightgbm.Dataset(np.zeros((len(scores), 1)), data.labels, group=data.lengths, init_score=scores)
     settings = {"objective": "lambdarank", "metric": ["ndcg", "map"], "eval_at": [5], "verbose": -1}
     theirs = {name: result for _, name, result, *_ in lightgbm.Booster(settings, peer).eval_train()}
-    assert evaluate(data, scores, ["ndcg@5"], "lightgbm").means["ndcg@5"] == pytest.approx(theirs["ndcg@5"])
+    assert evaluate(data, scores, ["ndcg@5", "map@5"], "lightgbm").means == pytest.approx(theirs)
 
 
 def test_equals_trec_eval(tied):
@@ -76,7 +82,7 @@ def test_equals_trec_eval(tied):
         for column in tied
     )
     names = {"ndcg@5": "ndcg_cut_5", "ndcg": "ndcg", "map": "map", "mrr": "recip_rank"}
-    names |= {"precision@5": "P_5", "recall@5": "recall_5"}
+    names |= {"precision@5": "P_5", "recall@5": "recall_5", "map@5": "map_cut_5"}
     theirs = pytrec_eval.RelevanceEvaluator(qrels, set(names.values())).evaluate(run)
     data = lists_of(tied[0], docs=np.concatenate(docs).tolist())
     for name, values in evaluate(data, np.concatenate(tied[1]), list(names), "trec").per_query.items():

@@ -1,0 +1,66 @@
+"""Compare finished runs and score files on one test file."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ltr.cli.scoring import Scored, Source, scored_by, scored_elsewhere
+from ltr.data.dataset import Dataset
+from ltr.data.digests import share_in
+from ltr.errors import InputError
+from ltr.experiments.judge import best_informed, has_labels_of, shared_evaluator
+from ltr.experiments.standings import Standing, distinct_names, standings
+from ltr.io.read import read_scores
+
+if TYPE_CHECKING:
+    from ltr.models.scorer import Scorer
+
+_CHANCE_OVERLAP = 0.05  # A few lists recur in any large collection.
+
+
+def compare_finished(runs: list[Path], files: list[Path], source: Source, allow_seen: bool) -> list[Standing]:
+    first, *others = _scored_runs(runs, source, allow_seen) if runs else [scored_elsewhere(files[0], source)]
+    # Each model may group the rows by another column, so its scores go by way of the input's order.
+    scores = [other.data.in_input_order(other.scores)[first.data.rows] for other in others]
+    scores += [read_scores(path, first.data) for path in (files if runs else files[1:])]
+    results = [replace(first, scores=each).measure() for each in (first.scores, *scores)]
+    return standings(distinct_names([*runs, *files]), results)
+
+
+def _scored_runs(runs: list[Path], source: Source, allow_seen: bool) -> list[Scored]:
+    """The first has the data and the evaluator that judge all."""
+    from ltr.models.checkpoint import load_model
+    from ltr.training.position_check import check_identified
+
+    models, scored = [load_model(path) for path in runs], list[Scored]()
+    for path, model in zip(runs, models, strict=True):
+        own = source
+        if scored:  # The file need not have the labels of a model that learned from others.
+            judge = scored[0].evaluator
+            own = replace(source, metrics=judge.metrics if _labels(model) == _labels(models[0]) else None)
+        scored.append(scored_by(model, own))
+        if not allow_seen and _has_seen(model, scored[-1].data, source.paths):
+            raise InputError(
+                f"{scored[-1].data}: {path} trained on these lists, which flatters it. "
+                "Compare on other queries, or pass --allow-seen."
+            )
+    first = scored[0]
+    alike = [each for each in scored if has_labels_of(each.data, first.data)]
+    evaluator = shared_evaluator(first.evaluator, [each.evaluator for each in alike])
+    evaluator = replace(evaluator, top_label=max(each.evaluator.top_label for each in alike))
+    data = best_informed([each.data for each in alike])
+    if evaluator.curve:
+        check_identified(next(m for m, each in zip(models, scored, strict=True) if each.data is data), data)
+    return [replace(first, data=data, evaluator=evaluator), *scored[1:]]
+
+
+def _labels(model: "Scorer") -> list[object]:
+    settings = model.spec.label_settings
+    return [model.spec.schema.roles.get("label"), settings.get("grades"), settings.get("preferences")]
+
+
+def _has_seen(model: "Scorer", data: Dataset, paths: list[Path]) -> bool:
+    if model.spec.trained_lists:
+        return share_in(model.spec.trained_lists, data) > _CHANCE_OVERLAP
+    trained_on = {Path(path).resolve() for path in model.record.get("data", {}).get("train", ())}
+    return any(path.resolve() in trained_on for path in paths)

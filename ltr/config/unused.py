@@ -1,0 +1,42 @@
+"""Settings that another setting leaves without effect. A default is no request, so it is never one."""
+
+from collections.abc import Iterator
+
+from ltr.config.base import Section
+from ltr.config.losses import Loss
+from ltr.config.sections import Config
+from ltr.errors import InputError
+
+
+def unused_settings(config: Config) -> dict[str, str]:
+    """Each one's dotted key, and the cause."""
+    unused = {}
+    for prefix, section, keys, cause in _conditions(config):
+        defaults = type(section).model_fields
+        unused |= {f"{prefix}.{key}": cause for key in keys if getattr(section, key) != defaults[key].default}
+    return unused
+
+
+def refuse_unused(config: Config) -> None:
+    for key, cause in unused_settings(config).items():
+        raise InputError(f"{key} has no effect {cause}. Remove it.")
+
+
+def _conditions(config: Config) -> Iterator[tuple[str, Section, list[str], str]]:
+    on_preferences = "with data.preferences"
+    for index, term in enumerate(config.loss.terms):
+        prefix = "loss.plus" if index else "loss"
+        if config.data.preferences:
+            yield prefix, term, [key for key in term.options if key != "normalize"], on_preferences
+        if term.name == "focal" and term.options["weighting"] == "gap":
+            yield prefix, term, ["gamma"], "with `weighting: gap`, which takes no power"
+    if (supcon := config.loss.supcon) and supcon.scope != "memory":
+        yield "loss.supcon", supcon, ["memory"], "unless loss.supcon.scope is memory"
+    if config.model.type == "mlp" and not config.train.init:
+        attention = config.model.attention
+        yield "model.attention", attention, list(dict(attention)), "unless model.type is attention"
+    if config.data.preferences:
+        cause = f"{on_preferences}, whose lists are never sampled"
+        yield "sampling", config.sampling, ["negatives_per_positive"], cause
+        if config.sampling.max_docs not in (None, Loss.max_docs):  # A stored config has `auto` written out.
+            yield "sampling", config.sampling, ["max_docs"], cause

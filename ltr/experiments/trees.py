@@ -1,0 +1,142 @@
+"""Train LightGBM and CatBoost. This runs in the baselines' own process, so nothing here may import torch."""
+
+import signal
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+
+from ltr.data.dataset import Dataset, offsets_of
+from ltr.data.digests import row_digests
+from ltr.feedback import Clicks
+from ltr.metric_names import Convention
+from ltr.metrics import Evaluator
+
+_MAX_TREES, _PATIENCE = 1000, 50
+_MAX_GRADES = 1000
+_MAX_EXPONENT = 30
+_GRID = [
+    {"num_leaves": leaves, "min_data_in_leaf": rows, "feature_fraction": share, "learning_rate": 0.05}
+    for leaves, rows, share in product((4, 15, 63), (10, 50), (0.3, 1.0))
+]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Train, valid or test. The matrices' rows are those of the table of `lists`, which has no features."""
+
+    numbers: np.ndarray  # float32, with NaN for missing.
+    codes: np.ndarray  # Integers, with -1 for a category that training never saw.
+    lists: Dataset
+
+    def shuffled(self, seed: int) -> "Part":
+        """In an order that follows from the content alone, since both libraries break ties by row."""
+        data = self.lists
+        columns = enumerate((self.numbers, self.codes, data.labels[:, None]), seed)
+        keys = np.sum([row_digests(matrix, salt) for salt, matrix in columns], 0)
+        list_keys = np.add.reduceat(keys, data.offsets[:-1])
+        order = np.argsort(list_keys, kind="stable")
+        rows = np.lexsort((keys, order.argsort().repeat(data.lengths)))
+        return replace(self, lists=Dataset(data.table, rows, offsets_of(data.lengths[order])))
+
+    def targets(self, propensities: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's label and weight, with gains divided by any propensities, as for the network."""
+        data = self.lists
+        labels, factors = Clicks(data.labels.clip(0), None, propensities).targets(data.offsets, 0)
+        return labels, (data.weights * factors).repeat(data.lengths)
+
+
+def _lightgbm(grid: list[Any], train: Part, valid: Part, test: Part, judge: Evaluator, seed: int) -> Any:
+    import lightgbm
+
+    # LightGBM learns position bias itself where the propensities are not given.
+    shown = train.lists.feedback.biased_positions
+    labels, weights = train.targets(judge.propensities(train.lists) if shown is None else None)
+    # It takes whole grades, so labels go by their index among the gains that it is given.
+    levels = np.unique(np.append(labels, 0)).astype(float)
+    if len(levels) > _MAX_GRADES:
+        levels = np.quantile(levels, np.linspace(0, 1, _MAX_GRADES))
+    is_linear = Convention.named(judge.convention).gain == "linear"
+    gains = levels if is_linear else np.exp2(levels - max(levels[-1] - _MAX_EXPONENT, 0))
+    common = {"objective": "lambdarank", "metric": "None", "label_gain": (gains - gains[0]).tolist()}
+    common |= {"seed": seed, "verbose": -1, "feature_pre_filter": False}
+
+    def matrix(part: Part) -> np.ndarray:
+        return np.hstack([part.codes, part.numbers], dtype=np.float32)[part.lists.rows]
+
+    def metric(scores: np.ndarray, _: Any) -> tuple[str, float, bool]:
+        return "metric", judge.mean(valid.lists, scores), True
+
+    training = lightgbm.Dataset(
+        matrix(train),
+        levels.searchsorted(labels, "right") - 1,
+        weight=weights,
+        group=train.lists.lengths,
+        position=None if shown is None else shown.astype(np.int32),
+        categorical_feature=list(range(train.codes.shape[1])),
+    )
+    validation = [training.create_valid(matrix(valid))]
+    stop: list[Any] = [lightgbm.early_stopping(_PATIENCE, verbose=False)]
+    models = (
+        lightgbm.train(common | own, training, _MAX_TREES, validation, feval=metric, callbacks=stop)
+        for own in grid
+    )
+    return max(models, key=lambda model: model.best_score["valid_0"]["metric"]).predict(matrix(test))
+
+
+def _catboost(train: Part, valid: Part, test: Part, judge: Evaluator, seed: int) -> Any:
+    import catboost
+
+    def pool(part: Part) -> Any:
+        data = part.lists
+        numbers, codes = part.numbers[data.rows], part.codes[data.rows].astype(bytes).astype(object)
+        features = catboost.FeaturesData(numbers if numbers.size else None, codes if codes.size else None)
+        labels, weights = part.targets(judge.propensities(data))
+        lists = np.arange(len(data)).repeat(data.lengths)
+        return catboost.Pool(features, labels, group_id=lists, group_weight=weights)
+
+    gain = "Exp" if max(train.lists.labels.max(), valid.lists.labels.max()) < _MAX_EXPONENT else "Base"
+    objective = {"loss_function": "YetiRank", "eval_metric": f"NDCG:top=10;type={gain}"}
+    quiet = {"logging_level": "Silent", "allow_writing_files": False}
+    model, validation = catboost.CatBoostRanker(**objective, **quiet, random_seed=seed), pool(valid)
+    # It takes no ranking metric from outside, so its own ends the growth and ours picks the number of trees.
+    model.fit(pool(train), eval_set=validation, early_stopping_rounds=2 * _PATIENCE, use_best_model=False)
+    results = [judge.mean(valid.lists, scores) for scores in model.staged_predict(validation)]
+    return model.predict(pool(test), ntree_end=int(np.argmax(results)) + 1)
+
+
+BASELINES: dict[str, Any] = {
+    "lightgbm": partial(_lightgbm, [{}]),
+    "lightgbm-tuned": partial(_lightgbm, _GRID),
+    "catboost": _catboost,
+}
+
+
+def library_of(baseline: str) -> str:
+    return baseline.partition("-")[0]
+
+
+def serve(parent: Connection) -> None:
+    """Answer each request with the test scores and the seconds that they took, or with an error's text."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends this process.
+    with suppress(EOFError, ConnectionError):
+        while True:
+            parent.send(_answer(*parent.recv()))
+
+
+def _answer(name: str, parts: list[Part], judge: Evaluator, seed: int) -> tuple[np.ndarray, float] | str:
+    train, valid, test = parts
+    try:
+        # Loading the library and the metric's compiled loops is no part of a training's time.
+        __import__(library_of(name))
+        judge.mean(valid.lists, np.zeros(len(valid.lists.rows)))
+        started = time.perf_counter()
+        scores = BASELINES[name](train.shuffled(seed), valid.shuffled(seed), test, judge, seed % 2**31)
+        return np.asarray(scores), time.perf_counter() - started
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
