@@ -199,7 +199,7 @@ def _warn_of_unused(data: Dataset, config: DataConfig) -> None:
     unused = {name: f"the {role} column" for role, name in found.items() if name and name not in features}
     if unused := unused | dict(origin.left_out):
         reasons = ", ".join(f"{name!r} ({reason})" for name, reason in unused.items())
-        remedy = "Name each in data.features, data.categorical or data.ignore."
+        remedy = "To settle it, name each in data.features, in data.ignore, or as its role."
         warnings.warn(f"These columns of X are not features: {reasons}. {remedy}", stacklevel=3)
 
 

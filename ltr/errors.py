@@ -38,7 +38,7 @@ def ask(place: object, questions: Sequence[Question]) -> None:
     """Stop with all the questions in one message, if there are any."""
     lines = [f"{place}: {len(questions)} things need an answer."] if len(questions) > 1 else []
     for cause, answers, _ in questions:
-        choices = ", or ".join(f"{answer} {when}".strip() for answer, when in answers.items())
+        choices = " or ".join(f"{answer} ({when})" if when else answer for answer, when in answers.items())
         lines.append(f"{'-' if len(questions) > 1 else f'{place}:'} {cause}. Pass {choices}")
     if lines:
         raise InputError("\n".join(lines))

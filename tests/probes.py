@@ -54,7 +54,7 @@ def lists_of(labels, **columns):
 
 def fit(rows=SMALL, valid=None, *, data=None, train=None, **sections):
     """The default model after one epoch on all the rows, unless the sections say otherwise."""
-    data = {"valid_fraction": 0} | (data or {})
+    data = {"valid_fraction": 0, "allow_overlap": True} | (data or {})
     train = {"epochs": 1, "batch_size": 16, "lr": 0.02, "precision": "fp32", "device": "cpu"} | (train or {})
     held_out = {} if valid is None else {"eval_set": [(valid, "label")], "eval_qid": ["qid"]}
     return Ranker(data=data, train=train, **sections).fit(rows, "label", qid="qid", **held_out)

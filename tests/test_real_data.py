@@ -36,9 +36,9 @@ def test_movies_needs_no_config(ltr, real_data):
     assert outcome.json["valid"]["metrics"]["ndcg@10"] > 0.8 and "'query' (free text)" in outcome.err
 
 
-def test_hotels_is_refused_until_its_leak_is_named(ltr, real_data):
+def test_hotels_is_refused_until_its_leaks_are_named(ltr, real_data):
     arguments = "train", "--data", real_data / "hotels" / "clicks.csv.gz", "--set=train.epochs=2"
-    assert "'gross_bookings_usd' is filled only on relevant rows" in ltr(*arguments, code=2).err
-    named = ["data.position=position", "data.ignore=[gross_bookings_usd, booking_bool]"]
+    named = ["data.ignore=[gross_bookings_usd,booking_bool]"]
+    assert named[0] in ltr(*arguments, code=2).err
     curve = ltr(*arguments, "--json", set=named).json["examination"]
     assert curve["1"] > 2 * curve["12"]

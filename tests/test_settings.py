@@ -34,6 +34,8 @@ from tests.probes import (
 )
 
 ELSEWHERE = {
+    "data.shared_ids": "faults/test_roles.py::test_files_that_number_their_own_queries",
+    "data.allow_overlap": "faults/test_roles.py::test_lists_on_both_sides_are_refused",
     "model.mute": "training/test_trainer.py::test_a_column_that_only_memorises_is_muted",
     "train.device": "training/test_trainer.py::test_a_missing_gpu_is_an_input_error",
     "loss.plus": "training/test_trainer.py::test_a_mix_is_the_weighted_sum",
@@ -123,6 +125,7 @@ def labels_from_the_command(ltr, table, *settings):
 @covers("data.train", "data.valid", "data.test")
 def test_each_file_plays_its_part(ltr):
     files = [f"data.train=[{TRAIN}, {VALID}]", f"data.valid={TEST}", f"data.test={VALID}"]
+    files += ["data.allow_overlap=true"]
     settings = [*files, "train.epochs=1", "train.batch_size=64", "model.members=1", f"loss={RECORDED}"]
     with recording() as calls:
         result = ltr("train", "--out=run", "--json", set=settings).json

@@ -43,6 +43,8 @@ class DataConfig(Section):
     """A column of times or numbers. The latest lists are held out."""
     shared_ids: Literal["auto", "merge", "separate"] = "auto"
     """Whether a query id in several named files is one list or several. `auto` asks."""
+    allow_overlap: bool = False
+    """Validate and test on lists that training also has, as in a check that a model can overfit."""
     query: str | None = None
     """The column of query ids. Found by its usual names if absent."""
     label: str | None = None

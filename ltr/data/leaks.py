@@ -1,6 +1,7 @@
 """Find features that give the label away."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from ltr.errors import Question, setting, some
 _ENOUGH_ROWS = 30
 _SIGNIFICANCE = 1e-9
 _SCREENED_ROWS = 4000
+_TWIN_CORRELATION = 0.7
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ def find_leaks(data: Dataset) -> Iterator[Leak]:
     sides = np.flatnonzero(relevant), np.flatnonzero(~relevant)
     few = np.concatenate([side[:: len(side) // _SCREENED_ROWS + 1] for side in sides])
     grades, rows = np.unique(labels[few], return_inverse=True)[1], data.rows[few]
+    label_stems = _stems(f"label relevance {data.table.origin.roles.get('label', '')}") - {"bool", "score"}
     for name, column, dictionary in data.table.columns():
         if dictionary is not None:
             column = np.where((dictionary == "")[column], np.nan, column.astype(np.float32))
@@ -46,6 +49,8 @@ def find_leaks(data: Dataset) -> Iterator[Leak]:
         suspects = _is_one_to_one(screened, grades) or _sorts(screened, labels[few])
         if suspects and _is_the_label(column[data.rows], labels):
             yield Leak(name, "is the label in another form")
+        elif dictionary is None and _stems(name) & label_stems and _follows(column[data.rows], labels):
+            yield Leak(name, "is named like the label and follows it closely")
         elif len(others := screened[~relevant[few]]):
             filled = others[~np.isnan(others)]
             if not len(filled) and _only_on(~np.isnan(column[data.rows]), relevant):
@@ -55,6 +60,18 @@ def find_leaks(data: Dataset) -> Iterator[Leak]:
                 usual = f"{filled[0]:g}" if dictionary is None else some([dictionary[int(filled[0])]])
                 if _only_on((values != filled[0]) & ~np.isnan(values), relevant):
                     yield Leak(name, f"is other than {usual} only on relevant rows")
+
+
+def _stems(name: str) -> set[str]:
+    """`isClicked` and `click_count` share one."""
+    return {word[:5].lower() for word in re.findall(r"[A-Z]?[a-z]{4,}|[A-Z]{4,}", name)}
+
+
+def _follows(values: np.ndarray, labels: np.ndarray) -> bool:
+    values, labels = values[np.isfinite(values)], labels[np.isfinite(values)]
+    if len(labels) < _ENOUGH_ROWS or (labels != np.median(labels)).sum() < _ENOUGH_ROWS or not np.ptp(values):
+        return False
+    return bool(abs(np.corrcoef(values, labels)[0, 1]) > _TWIN_CORRELATION)
 
 
 def _is_the_label(values: np.ndarray, labels: np.ndarray) -> bool:

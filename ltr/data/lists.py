@@ -43,11 +43,12 @@ def repeated_documents(data: Dataset, config: DataConfig) -> Iterator[Question]:
     """A document that recurs in a list shows that several searches share its query id."""
     if not (column := data.table.origin.roles.get("doc")):
         return
-    for part in (data.select(data.lengths.argmax(keepdims=True)), data.subsample(_SCREENED_ROWS)):
+    for part in (data.select(np.array([data.lengths.argmax()])), data.subsample(_SCREENED_ROWS)):
         docs = Coded.of(data.table.doc_ids(part.rows).tolist())
         keys = np.arange(len(part)).repeat(part.lengths) * len(docs.values) + docs.codes
         keys, counts = np.unique(keys, return_counts=True)
-        if counts.max() >= _TOO_MANY_REPEATS:
+        # A column with one value throughout is a placeholder, and tells nothing.
+        if len(docs.values) > 1 and counts.max() >= _TOO_MANY_REPEATS:
             query, doc = divmod(keys[counts.argmax()], len(docs.values))
             cause = f"document {some([docs.values[doc]])} is in query {some([part.queries[query]])}"
             cause += f" {counts.max():,} times, so several lists seem to share that id"

@@ -12,7 +12,7 @@ from ltr.config import DataConfig
 from ltr.data.dataset import Dataset
 from ltr.data.splits import shared_queries
 from ltr.data.table import TEXT, Coded, Table
-from ltr.errors import InputError, Question, ask, setting, some
+from ltr.errors import Question, ask, setting, some
 
 _COMPARED_LISTS = 1000
 _SEPARATE = setting("shared_ids", "separate")
@@ -44,14 +44,15 @@ def separated(table: Table, sources: np.ndarray) -> Table:
 
 def check_held_out(parts: Mapping[str, Dataset | None], config: DataConfig) -> None:
     """Refuse lists that are in two of train, valid and test."""
-    present = {name: data for name, data in parts.items() if data}
+    present = {name: data for name, data in parts.items() if data and not config.allow_overlap}
     for (name, data), (other_name, other) in combinations(present.items(), 2):
         if not (shared := sorted(set(data.queries.tolist()).intersection(other.queries.tolist()))):
             continue
         both = f"in both {name} and {other_name}"
         if same := _same_lists(data, other, shared[:: len(shared) // _COMPARED_LISTS + 1]):
             cause = f"the same lists are {both} ({some(same)}), which would flatter the {other_name} result"
-            raise InputError(f"{other}: {cause}. Remove them from one.")
+            answer = {setting("allow_overlap", "true"): "to measure on them anyway"}
+            ask(other, [Question(f"{cause}. Remove them from one", answer)])
         is_chance = not shared_queries(data, other) or (_counts_up(data) and _counts_up(other))
         if not is_chance and config.shared_ids != "separate":
             cause = f"{len(shared):,} query ids are {both} ({some(shared)}). Keep each list on one side"

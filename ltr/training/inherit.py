@@ -10,7 +10,8 @@ from ltr.models.checkpoint import load_model
 
 log = logging.getLogger(__name__)
 # These describe the earlier run's files, and not its columns.
-_OF_FILES = {"train", "valid", "test", "label_file", "preferences", "encoding", "decimal", "shared_ids"}
+_OF_FILES = {"train", "valid", "test", "label_file", "preferences"}
+_OF_FILES |= {"encoding", "decimal", "shared_ids", "allow_overlap"}
 
 
 def with_inherited_data(config: Config) -> Config:
@@ -40,10 +41,9 @@ def _check_features(own: DataConfig, earlier: DataConfig, schema: Schema) -> Non
     kinds = {name_key(name): kind for name, kind in schema.columns.items()}
     listed = set(map(name_key, [*own.features, *own.declared]))
     ignored = [name for name in own.ignore if name not in earlier.ignore]
+    is_letor = schema.first_index is not None
     changes = {
-        "ignore": [
-            name for name in ignored if name_key(name) in kinds or (name.isdigit() and schema.first_index)
-        ],
+        "ignore": [name for name in ignored if name_key(name) in kinds or (name.isdigit() and is_letor)],
         "features": [name for name in own.features if name_key(name) not in kinds]
         + [name for name in schema.columns if own.features and name_key(name) not in listed],
     }

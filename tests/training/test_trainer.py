@@ -95,7 +95,7 @@ def test_a_weight_of_two_counts_a_list_twice():
     doubled = pd.concat([rows, rows[heavy].assign(qid=rows.qid + "again")])
     weighted, repeated, plain = (
         fit(each, model=NOISELESS, train=FULL_BATCH | {"epochs": 2, "lr": 0.003})
-        for each in (rows.assign(weight=1 + heavy), doubled, rows)
+        for each in (rows.assign(query_weight=1 + heavy), doubled, rows)
     )
     assert_same_training(weighted, repeated, rows)
     assert curve(weighted, "grad_norm") != pytest.approx(curve(plain, "grad_norm"), rel=0.01)
