@@ -12,7 +12,7 @@ from ltr.data.table import NUMERIC, TEXT, Block, Coded, Origin, Schema, Table
 from ltr.errors import InputError
 from ltr.files import extension, reading
 from ltr.io.numbers import read_numbers
-from ltr.io.paths import format_of
+from ltr.io.paths import TABLE_FORMATS, format_of
 from ltr.io.request import Request
 from ltr.io.trec import Values, match_scores, read_run, run_scores
 
@@ -44,12 +44,13 @@ def read_ranking(path: Path) -> tuple[Dataset, np.ndarray]:
 
 
 def _form(path: Path) -> str:
-    if format_of(path) not in ("delimited", "letor"):
+    # A run's first query id may start with a brace, so only its extension makes a file JSON.
+    if format_of(path) in ("parquet", "feather", "workbook") or TABLE_FORMATS.get(extension(path)) == "json":
         return "table"
     with reading(path) as file:
         line = next((line for line in file if line.strip() and not line.startswith(b"#")), b"")
     fields, cells = line.split(), re.split(rb"[,;\t]", line.strip().lower().replace(b'"', b""))
-    if b"score" in cells and len(cells) > 2 and len(fields) not in (3, 6):
+    if b"score" in cells and len(cells) > 2 and len(fields) != 3 and not any(map(bytes.isdigit, cells)):
         return "table"
     return "run" if extension(path) == ".trec" or len(fields) > 2 else "numbers"
 

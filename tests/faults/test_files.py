@@ -146,6 +146,11 @@ def test_a_second_table_is_not_passed_over():
         read("a.zip")
 
 
+def test_a_workbook_keeps_small_numbers_beside_text():
+    workbook("a.xlsx", data=FRAME.assign(x=[1e-12, "0.5", 0, 4]))
+    np.testing.assert_allclose(read("a.xlsx").table.features.ravel(), [1e-12, 0.5, 0, 4])
+
+
 def test_a_workbook_names_the_row_of_a_bad_cell():
     workbook("a.xlsx", data=FRAME.assign(x=[1, 2, "abc", 4]))
     with pytest.raises(InputError, match="row 6: 'abc'"):
@@ -158,6 +163,16 @@ def test_uuid_ids_are_text(kind):
     column = pa.array([each.bytes for each in ids], pa.binary(16)).cast(kind)
     pyarrow.parquet.write_table(pa.table({"qid": column, "label": [1, 0, 1], "x": [1, 2, 3]}), "a.parquet")
     assert read("a.parquet").queries.tolist() == [str(ids[0]), str(ids[2])]
+
+
+def test_a_model_scores_text_in_another_encoding(ltr):
+    write("a.csv", CSV), write("b.csv", CSV.encode("utf-16"))
+    ltr("train", "--data=a.csv", "--out=run", set=[*QUICK, "data.valid_fraction=0"])
+    for name, encoding in (("a", "UTF8"), ("b", "utf-16")):
+        files = "--checkpoint=run", f"--data={name}.csv", f"--set=data.encoding={encoding}"
+        ltr("predict", *files, f"--out={name}.tsv")
+        assert ltr("eval", *files, "--json").json["queries"] == 2
+    assert Path("a.tsv").read_bytes() == Path("b.tsv").read_bytes()
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])

@@ -1,5 +1,6 @@
 """The one sheet of a workbook that holds a table."""
 
+import logging
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,10 @@ import pyarrow as pa
 from ltr.errors import InputError, needing, some
 from ltr.files import reading
 from ltr.io.tables.formats import InMemory
-from ltr.io.tables.header_row import HEAD_ROWS, column_names, header_row, names_query
+from ltr.io.tables.header_row import HEAD_ROWS, column_names, header_row, is_number, names_query
+
+# Unless the program logs, Python would print fastexcel's note on every empty column.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 class Workbook(InMemory):
@@ -24,10 +28,13 @@ class Workbook(InMemory):
             self._header = header_row(rows, query_names)
             names = column_names(rows, self._header, query_names, self.place(path, -1))
             body = _load(book, sheet, skip_rows=self._header + 1, schema_sample_rows=None)
+            numbers = _load(book, sheet, skip_rows=self._header + 1, dtypes="float")
         except fastexcel.FastExcelError as error:
             cause = f"this workbook cannot be read ({str(error).splitlines()[0]})"
             raise InputError(f"{path}: {cause}. Save it again, or as CSV.") from None
-        super().__init__(path, pa.Table.from_arrays(body.columns, names))
+        super().__init__(
+            path, pa.Table.from_arrays(list(map(_unrounded, body.columns, numbers.columns)), names)
+        )
 
     def place(self, path: Path, row: int) -> str:
         return f"{path}, row {self._header + row + 2:,}"
@@ -38,6 +45,17 @@ class Workbook(InMemory):
 
 def _load(book: Any, sheet: str, **options: Any) -> pa.RecordBatch:
     return book.load_sheet(sheet, header_row=None, **options).to_arrow()
+
+
+def _unrounded(column: pa.Array, numbers: pa.Array) -> pa.Array:
+    """In a column that also holds text, fastexcel writes numbers with only nine decimals."""
+    if column.type != pa.string():
+        return column
+    cells = [
+        repr(number) if number and is_number(text or "") and float(text) != number else text
+        for text, number in zip(column.to_pylist(), numbers.to_pylist(), strict=True)
+    ]
+    return pa.array(cells, pa.string())
 
 
 def _data_sheet(path: Path, book: Any, query_names: Collection[str]) -> tuple[str, list[list[str]]]:
