@@ -1,6 +1,7 @@
 """Settings that another setting leaves without effect. A default is no request, so it is never one."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from ltr.config.base import Section
 from ltr.config.losses import Loss
@@ -8,17 +9,18 @@ from ltr.config.sections import Config
 from ltr.errors import InputError
 
 
-def unused_settings(config: Config) -> dict[str, str]:
-    """Each one's dotted key, and the cause."""
-    unused = {}
-    for prefix, section, keys, cause in _conditions(config):
-        defaults = type(section).model_fields
-        unused |= {f"{prefix}.{key}": cause for key in keys if getattr(section, key) != defaults[key].default}
-    return unused
+def unused_settings(config: Config) -> dict[str, tuple[Any, str]]:
+    """By dotted key: each one's default, and the cause."""
+    return {
+        f"{prefix}.{key}": (default, cause)
+        for prefix, section, keys, cause in _conditions(config)
+        for key in keys
+        if getattr(section, key) != (default := type(section).model_fields[key].default)
+    }
 
 
 def refuse_unused(config: Config) -> None:
-    for key, cause in unused_settings(config).items():
+    for key, (_, cause) in unused_settings(config).items():
         raise InputError(f"{key} has no effect {cause}. Remove it.")
 
 

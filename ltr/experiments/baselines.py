@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
 from multiprocessing.connection import Connection
+from typing import Any
 
 import numpy as np
 
@@ -66,23 +67,35 @@ class TreeWorker:
         self._theirs.close()  # So that its death ends a wait.
         return self._ours
 
-    def scores(self, name: str, splits: Splits, evaluator: Evaluator, seed: int) -> tuple[np.ndarray, float]:
+    def scores(
+        self, name: str, splits: Splits, evaluator: Evaluator, seed: int, refit: bool = False
+    ) -> tuple[np.ndarray, float]:
         """The test part's scores, and the seconds of training and scoring."""
         if splits.valid is None or splits.test is None or isinstance(splits.train.feedback, Preferences):
             raise InputError("A tree baseline needs labels and a validation part. Give both, or drop it.")
-        started, sets = time.perf_counter(), (splits.train, splits.valid, splits.test)
+        held_out = splits.valid, splits.test
+        scores, picked, seconds = self._ask(name, [splits.train, *held_out], evaluator, seed, None)
+        if refit and splits.whole:
+            scores, _, more = self._ask(name, [splits.whole(), *held_out], evaluator, seed, picked)
+            seconds += more
+        return scores, seconds
+
+    def _ask(
+        self, name: str, sets: list[Dataset], evaluator: Evaluator, seed: int, picked: Any
+    ) -> tuple[np.ndarray, Any, float]:
+        started = time.perf_counter()
         features = zip(tree_features(*sets), sets, strict=True)
         parts = [Part(*matrices, _lists(data, evaluator)) for matrices, data in features]
         preparing = time.perf_counter() - started
         try:
-            self._connection.send((name, parts, evaluator, seed))
+            self._connection.send((name, parts, evaluator, seed, picked))
             del parts, features
             answer = self._connection.recv()
         except (EOFError, ConnectionError):
             answer = "its process died, perhaps for lack of memory. Use fewer rows or features."
         if isinstance(answer, str):
             raise RunError(f"{name} failed: {answer}")
-        return answer[0], preparing + answer[1]
+        return answer[0], answer[1], preparing + answer[2]
 
 
 def _lists(data: Dataset, evaluator: Evaluator) -> Dataset:

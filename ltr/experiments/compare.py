@@ -106,8 +106,8 @@ def compare(
                 learned += [replace(fold.evaluator, curve=curve) for curve in curves]
             fold.evaluator = shared_evaluator(own, [fold.evaluator, *learned])
             for name in baselines:
-                recipe = name, version(library_of(name)), asdict(fold.evaluator)
-                grow = partial(_grow, trees, name, fold.evaluator)
+                recipe = name, version(library_of(name)), asdict(fold.evaluator), first.train.refit
+                grow = partial(_grow, trees, name, fold.evaluator, first.train.refit)
                 fold.add(name, stored(recipe, first.train.seed, _data_key(first), grow))
     return _standings([*configs, *baselines], done)
 
@@ -140,8 +140,10 @@ def _fit(config: Config, splits: Splits, seed: int) -> Outcome:
     return outcome | ({"curve": np.array(model.evaluator.curve)} if model.position_bias else {})
 
 
-def _grow(trees: TreeWorker, name: str, evaluator: Evaluator, splits: Splits, seed: int) -> Outcome:
-    scores, seconds = trees.scores(name, splits, evaluator, seed)
+def _grow(
+    trees: TreeWorker, name: str, evaluator: Evaluator, refit: bool, splits: Splits, seed: int
+) -> Outcome:
+    scores, seconds = trees.scores(name, splits, evaluator, seed, refit)
     return {"scores": scores, "seconds": np.array([seconds])}
 
 

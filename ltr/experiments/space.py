@@ -74,10 +74,9 @@ def read_space(path: Path, config: Config) -> Space:
             with_values(config, {key: value}, str(place))
     # One setting may take effect only under some value of another.
     for one in choices(space):
-        if unused_settings(tried := with_values(config, one)) and not any(
-            one.keys() <= in_effect(config, other | one).keys() for other in choices(space)
-        ):
-            refuse_unused(tried)
+        tried = (with_values(config, other | one) for other in [one, *choices(space)])
+        if all(one.keys() & unused_settings(each) for each in tried):
+            refuse_unused(with_values(config, one))
     return space
 
 
@@ -91,9 +90,9 @@ def _ends(options: Range | list[Any]) -> list[Any]:
 
 
 def in_effect(config: Config, values: Settings) -> Settings:
-    """The values without those that the rest leave without effect."""
+    """The values, with its default for any setting that they leave without effect."""
     unused = unused_settings(with_values(config, values))
-    return {key: value for key, value in values.items() if key not in unused}
+    return values | {key: default for key, (default, _) in unused.items()}
 
 
 def with_values(config: Config, values: Settings, place: str = "the search") -> Config:

@@ -51,9 +51,10 @@ class Part:
         return labels, (data.weights * factors).repeat(data.lengths)
 
 
-def _lightgbm(grid: list[Any], train: Part, valid: Part, test: Part, judge: Evaluator, seed: int) -> Any:
+def _lightgbm(grid: list[Any], parts: list[Part], judge: Evaluator, seed: int, picked: Any) -> Any:
     import lightgbm
 
+    train, valid, test = parts
     # LightGBM learns position bias itself where the propensities are not given.
     shown = train.lists.feedback.biased_positions
     labels, weights = train.targets(judge.propensities(train.lists) if shown is None else None)
@@ -80,17 +81,20 @@ def _lightgbm(grid: list[Any], train: Part, valid: Part, test: Part, judge: Eval
         position=None if shown is None else shown.astype(np.int32),
         categorical_feature=list(range(train.codes.shape[1])),
     )
+    if picked:
+        return lightgbm.train(common | picked[0], training, picked[1]).predict(matrix(test)), picked
     validation = [training.create_valid(matrix(valid))]
     stop: list[Any] = [lightgbm.early_stopping(_PATIENCE, verbose=False)]
-    models = (
-        lightgbm.train(common | own, training, _MAX_TREES, validation, feval=metric, callbacks=stop)
-        for own in grid
-    )
-    return max(models, key=lambda model: model.best_score["valid_0"]["metric"]).predict(matrix(test))
+    grow = partial(lightgbm.train, train_set=training, valid_sets=validation, feval=metric, callbacks=stop)
+    models = ((grow(common | own, num_boost_round=_MAX_TREES), own) for own in grid)
+    best, own = max(models, key=lambda each: each[0].best_score["valid_0"]["metric"])
+    return best.predict(matrix(test)), (own, best.best_iteration)
 
 
-def _catboost(train: Part, valid: Part, test: Part, judge: Evaluator, seed: int) -> Any:
+def _catboost(parts: list[Part], judge: Evaluator, seed: int, picked: Any) -> Any:
     import catboost
+
+    train, valid, test = parts
 
     def pool(part: Part) -> Any:
         data = part.lists
@@ -103,13 +107,21 @@ def _catboost(train: Part, valid: Part, test: Part, judge: Evaluator, seed: int)
     gain = "Exp" if max(train.lists.labels.max(), valid.lists.labels.max()) < _MAX_EXPONENT else "Base"
     objective = {"loss_function": "YetiRank", "eval_metric": f"NDCG:top=10;type={gain}"}
     quiet = {"logging_level": "Silent", "allow_writing_files": False}
-    model, validation = catboost.CatBoostRanker(**objective, **quiet, random_seed=seed), pool(valid)
+    model = catboost.CatBoostRanker(**objective, **quiet, random_seed=seed, **picked or {})
+    if picked:
+        return model.fit(pool(train)).predict(pool(test)), picked
+    validation = pool(valid)
     # It takes no ranking metric from outside, so its own ends the growth and ours picks the number of trees.
     model.fit(pool(train), eval_set=validation, early_stopping_rounds=2 * _PATIENCE, use_best_model=False)
     results = [judge.mean(valid.lists, scores) for scores in model.staged_predict(validation)]
-    return model.predict(pool(test), ntree_end=int(np.argmax(results)) + 1)
+    trees = int(np.argmax(results)) + 1
+    return model.predict(pool(test), ntree_end=trees), {
+        "iterations": trees,
+        "learning_rate": model.learning_rate_,
+    }
 
 
+# Each gives the test scores and the settings that validation picked, which a refit passes back.
 BASELINES: dict[str, Any] = {
     "lightgbm": partial(_lightgbm, [{}]),
     "lightgbm-tuned": partial(_lightgbm, _GRID),
@@ -122,21 +134,21 @@ def library_of(baseline: str) -> str:
 
 
 def serve(parent: Connection) -> None:
-    """Answer each request with the test scores and the seconds that they took, or with an error's text."""
+    """Answer each request with a baseline's result and its seconds, or with an error's text."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends this process.
     with suppress(EOFError, ConnectionError):
         while True:
             parent.send(_answer(*parent.recv()))
 
 
-def _answer(name: str, parts: list[Part], judge: Evaluator, seed: int) -> tuple[np.ndarray, float] | str:
+def _answer(name: str, parts: list[Part], judge: Evaluator, seed: int, picked: Any) -> tuple[Any, ...] | str:
     train, valid, test = parts
     try:
         # Loading the library and the metric's compiled loops is no part of a training's time.
         __import__(library_of(name))
         judge.mean(valid.lists, np.zeros(len(valid.lists.rows)))
         started = time.perf_counter()
-        scores = BASELINES[name](train.shuffled(seed), valid.shuffled(seed), test, judge, seed % 2**31)
-        return np.asarray(scores), time.perf_counter() - started
+        parts = [train.shuffled(seed), valid.shuffled(seed), test]
+        return *BASELINES[name](parts, judge, seed % 2**31, picked), time.perf_counter() - started
     except Exception as error:
         return f"{type(error).__name__}: {error}"

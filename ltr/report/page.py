@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ltr import __version__
 from ltr.config import dump_config
 from ltr.config.loading import differences, flattened
+from ltr.experiments.judge import best_informed, has_labels_of, shared_evaluator
 from ltr.experiments.standings import standings
 from ltr.metrics.statistics import Estimate, differences_from
 from ltr.report import evidence, plots
@@ -83,7 +84,10 @@ def _paired_differences(runs: Sequence[Run]) -> dict[str, Any] | None:
     for split, data in first.held_out.items():
         comparable = [run for run in runs if split in run.held_out and run.held_out[split].has_lists_of(data)]
         if len(comparable) > 1:
-            results = [first.measure(split, run.scores[split]) for run in comparable]
+            alike = [run for run in comparable if has_labels_of(run.held_out[split], data)]
+            judge = shared_evaluator(first.evaluator(split), [run.evaluator(split) for run in alike])
+            judged = best_informed([run.held_out[split] for run in alike])
+            results = [judge(judged, run.scores[split]) for run in comparable]
             return {"split": split, "standings": standings([run.name for run in comparable], results)}
     return None
 

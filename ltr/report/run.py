@@ -13,7 +13,7 @@ from ltr.data.splits import Splits
 from ltr.errors import InputError
 from ltr.files import read_text
 from ltr.io.read import read_splits
-from ltr.metrics import Evaluation
+from ltr.metrics import Evaluation, Evaluator
 from ltr.models.checkpoint import has_same_data, load_model, load_tensors
 from ltr.models.scorer import Scorer
 from ltr.report.floors import SingleFeature, lists_to_screen, single_features
@@ -94,10 +94,13 @@ class Run:
     def results(self) -> dict[str, Evaluation]:
         return {part: self.measure(part, scores) for part, scores in self.scores.items()}
 
-    def measure(self, part: str, scores: np.ndarray) -> Evaluation:
+    def evaluator(self, part: str) -> Evaluator:
         model = self.shipped if part == "test" else self.model
         assert model is not None
-        return model.evaluator(self.held_out[part], scores)
+        return model.evaluator
+
+    def measure(self, part: str, scores: np.ndarray) -> Evaluation:
+        return self.evaluator(part)(self.held_out[part], scores)
 
     @cached_property
     def best_feature(self) -> SingleFeature | None:

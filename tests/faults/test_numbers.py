@@ -65,16 +65,21 @@ def test_a_model_without_digests_goes_by_its_paths(ltr, run):
 def test_resuming_notices_a_changed_input(ltr, monkeypatch, changed):
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    write("own.py", "from own_sign import SIGN\ndef loss(s, y, mask): return SIGN * (s * y).sum(1)")
+    write("signed.py", "from sign_of_loss import SIGN\ndef loss(s, y, mask): return SIGN * (s * y).sum(1)")
 
     def prepare(sign):
-        write("own_sign.py", f"SIGN = {sign if changed == 'loss' else -1}")
-        for module in ("own", "own_sign"):
+        write("sign_of_loss.py", f"SIGN = {sign if changed == 'loss' else -1}")
+        for module in ("signed", "sign_of_loss"):
             sys.modules.pop(module, None)
         start = fit(SMALL.assign(match=SMALL.match * (sign if changed == "init" else 1)), model={"hidden": 4})
         start.save("start.safetensors", overwrite=True)
 
-    settings = [*TINY, "train.init=start.safetensors", "loss=own:loss", f"data.train={saved('a.csv', SMALL)}"]
+    settings = [
+        *TINY,
+        "train.init=start.safetensors",
+        "loss=signed:loss",
+        f"data.train={saved('a.csv', SMALL)}",
+    ]
     compare, tune = ("compare", "--folds=2", "--out=work", "--json"), ("tune", "--trials=1", "--out=search")
     prepare(-1)
     before = results(ltr(*compare, set=settings))
@@ -148,11 +153,11 @@ def trees():
         yield worker
 
 
-def tree_scores(trees, rows, name="lightgbm", metric="ndcg@10", **settings):
+def tree_scores(trees, rows, name="lightgbm", metric="ndcg@10", refit=False, **settings):
     data = read(saved("a.csv", rows), **settings)
     parts = [data.select(data.queries.astype(int) % 4 == 0), data.select(data.queries.astype(int) % 4 == 1)]
     train = data.select(data.queries.astype(int) % 4 > 1)
-    scores, _ = trees.scores(name, Splits(train, *parts), Evaluator([metric]), 0)
+    scores, _ = trees.scores(name, Splits(train, *parts, lambda: data), Evaluator([metric]), 0, refit)
     return pd.Series(scores, rows.index[parts[1].rows]).sort_index()
 
 
@@ -162,6 +167,13 @@ def test_trees_ignore_the_row_order_and_stop_on_the_comparisons_metric(trees):
     assert scores.equals(tree_scores(trees, rows.sort_values("label", ascending=False)))
     # No tree can raise the recall of a whole list, so only the first is kept.
     assert tree_scores(trees, rows, metric="recall@8").nunique() <= 31 < scores.nunique()
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "catboost"])
+def test_trees_are_refitted_as_the_network_is(trees, name):
+    rows = SMALL.assign(qid=SMALL.index // 8)
+    once, refitted = (tree_scores(trees, rows, name, refit=refit) for refit in (False, True))
+    assert not once.equals(refitted) and refitted.corr(rows.label) > 0.3
 
 
 def test_trees_get_the_propensities(trees):
@@ -229,7 +241,7 @@ def test_preferences_obey_weights_and_mixes():
     ids=str,
 )
 def test_preferences_refuse_what_needs_labels(section, settings):
-    with pytest.raises(InputError, match=f"{section}.{[*settings][-1]} .* preferences"):
+    with pytest.raises(InputError, match=f"{section}.{[*settings][-1]} .*preferences"):
         fit_preferences(**{section: settings})
 
 
