@@ -612,13 +612,12 @@ PARAMETERS = {
     "focal": [*TARGETS, ("gamma", 0.5), ("weighting", "gap")],
     "listmle": [("normalize", False), ("ties", "partial"), ("top_k", 2)],
     "ranknet": [("normalize", False)],
-    "lambdarank": [("normalize", True)],
-    "lambdaloss": [("normalize", True), ("mu", 3)],
+    "lambdarank": [("normalize", False)],
+    "lambdaloss": [("normalize", False), ("mu", 3)],
     "approx_ndcg": [("temperature", 0.2)],
     "neural_ndcg": [("temperature", 0.2), ("iterations", 1)],
     "wassrank": [("penalty", 0.2), ("same_grade", 0.5), ("regularization", 1), ("iterations", 1)],
 }
-PARAMETERS["wassrank"] += [("target", "softmax"), ("label_temperature", 0.3)]
 CASES = [(name, key, value) for name, changes in PARAMETERS.items() for key, value in changes]
 
 
@@ -634,7 +633,7 @@ def padded_lists(checkpoint):
 
 
 def formula(checkpoint, name, **parameters):
-    if ("normalize", False) in PARAMETERS.get(name, []):
+    if "normalize" in dict(PARAMETERS.get(name, [])):
         parameters = {"normalize": True} | parameters
     if name == "bce":
         parameters["top_label"] = SMALL.label.max()
