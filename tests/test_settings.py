@@ -34,6 +34,9 @@ from tests.probes import (
 )
 
 ELSEWHERE = {
+    "data.encoding": "faults/test_files.py::test_text_in_another_encoding_names_its_setting",
+    "data.shared_ids": "faults/test_roles.py::test_files_that_number_their_own_queries",
+    "data.allow_overlap": "faults/test_roles.py::test_lists_on_both_sides_are_refused",
     "data.shared_ids": "faults/test_roles.py::test_files_that_number_their_own_queries",
     "data.allow_overlap": "faults/test_roles.py::test_lists_on_both_sides_are_refused",
     "model.mute": "training/test_trainer.py::test_a_column_that_only_memorises_is_muted",
@@ -615,12 +618,13 @@ PARAMETERS = {
     "focal": [*TARGETS, ("gamma", 0.5), ("weighting", "gap")],
     "listmle": [("normalize", False), ("ties", "partial"), ("top_k", 2)],
     "ranknet": [("normalize", False)],
-    "lambdarank": [("normalize", False)],
-    "lambdaloss": [("normalize", False), ("mu", 3)],
+    "lambdarank": [("normalize", True)],
+    "lambdaloss": [("normalize", True), ("mu", 3)],
     "approx_ndcg": [("temperature", 0.2)],
     "neural_ndcg": [("temperature", 0.2), ("iterations", 1)],
     "wassrank": [("penalty", 0.2), ("same_grade", 0.5), ("regularization", 1), ("iterations", 1)],
 }
+PARAMETERS["wassrank"] += [("target", "softmax"), ("label_temperature", 0.3)]
 CASES = [(name, key, value) for name, changes in PARAMETERS.items() for key, value in changes]
 
 
@@ -636,7 +640,7 @@ def padded_lists(checkpoint):
 
 
 def formula(checkpoint, name, **parameters):
-    if "normalize" in dict(PARAMETERS.get(name, [])):
+    if ("normalize", False) in PARAMETERS.get(name, []):
         parameters = {"normalize": True} | parameters
     if name == "bce":
         parameters["top_label"] = SMALL.label.max()

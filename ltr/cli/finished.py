@@ -10,7 +10,7 @@ from ltr.data.digests import share_in
 from ltr.errors import InputError
 from ltr.experiments.judge import best_informed, has_labels_of, shared_evaluator
 from ltr.experiments.standings import Standing, distinct_names, standings
-from ltr.io.read import read_scores
+from ltr.io.scores import read_scores
 
 if TYPE_CHECKING:
     from ltr.models.scorer import Scorer

@@ -12,8 +12,9 @@ from ltr.config import Config
 from ltr.data.dataset import Dataset, spans
 from ltr.data.table import Schema
 from ltr.errors import InputError
-from ltr.io.read import read_dataset, read_held_out, read_scores
+from ltr.io.read import read_dataset, read_held_out
 from ltr.io.request import Request
+from ltr.io.scores import read_scores
 from ltr.io.trec import read_qrels
 from ltr.metric_names import Convention, Metric
 from ltr.metrics import Evaluation, Evaluator

@@ -21,11 +21,9 @@ from ltr.data.shared_ids import check_held_out, in_several, merge_or_separate, s
 from ltr.data.splits import Splits, check_trainable, make_splits
 from ltr.data.table import Schema, Table
 from ltr.errors import InputError, ask, some
-from ltr.files import extension, reading
 from ltr.io.numbers import read_numbers
 from ltr.io.paths import data_files, format_of
 from ltr.io.request import Request
-from ltr.io.trec import read_run
 
 
 def read_splits(config: Config, schema: Schema | None = None) -> Splits:
@@ -130,7 +128,9 @@ def _read_table(files: list[Path], config: DataConfig, request: Request) -> Tabl
         raise InputError(f"{letor[0]}: {asked[0]!r} needs a table's named columns, and this is LETOR text.")
     from ltr.io.letor.reader import read_letor
 
-    return read_letor(files, request.schema, config.ignore if request.training or not request.schema else ())
+    return read_letor(
+        files, request.schema, config.ignore if request.training or not request.schema else (), request
+    )
 
 
 def as_dataset(table: Table, config: DataConfig, request: Request) -> Dataset:
@@ -143,7 +143,9 @@ def as_dataset(table: Table, config: DataConfig, request: Request) -> Dataset:
         from ltr.io.preferences import read_preferences
 
         ask(table.origin, questions)
-        table = replace(table, feedback=read_preferences(config.preferences, table, config.query))
+        table = replace(
+            table, feedback=read_preferences(config.preferences, table, config.query, config.encoding)
+        )
     data, has_labels = Dataset.of(table), table.feedback.labels is not None
     if has_labels and config.lower_is_better is True:
         largest = np.maximum.reduceat(data.labels, data.offsets[:-1]).repeat(data.lengths)
@@ -159,12 +161,3 @@ def as_dataset(table: Table, config: DataConfig, request: Request) -> Dataset:
     ask(data, questions)
     check_weights(data)
     return data
-
-
-def read_scores(path: Path, data: Dataset) -> np.ndarray:
-    """Any tool's scores, in list order."""
-    with reading(path) as file:
-        first_fields = file.readline(4096).split()
-    if extension(path) == ".trec" or len(first_fields) == 6:
-        return read_run(path, data)
-    return read_numbers(path, "a score", lambda scores: ~np.isnan(scores), len(data.table))[data.rows]

@@ -29,7 +29,7 @@ def sample_files(
     for path in paths:
         if path.is_fifo():
             raise InputError(f"{path}: sampling reads its input twice, so it cannot take a pipe. Save it.")
-    if config.lower_is_better or config.label_file or config.preferences:
+    if config.lower_is_better is True or config.label_file or config.preferences:
         remedy = "For other labels, sample while training, with the `sampling` settings."
         raise InputError(f"A sample must carry its own labels, higher being better. {remedy}")
     data = read_dataset(paths, config, Request(Schema()))

@@ -28,7 +28,7 @@ def with_inherited_data(config: Config) -> Config:
         skipped |= {"position", "propensity", "lower_is_better"}
     changed = earlier.model_dump(exclude_defaults=True, exclude=skipped)
     # A run records `auto` as null or false, which need not suit the new data.
-    if not (kept := {key: value for key, value in changed.items() if value or key == "valid_fraction"}):
+    if not (kept := {key: value for key, value in changed.items() if value}):
         return config
     log.info("Kept from train.init, unless set: " + ", ".join(f"data.{key}={kept[key]!r}" for key in kept))
     config = config.with_data(**kept)

@@ -86,7 +86,7 @@ def test_a_score_column_by_segment_and_by_query(ltr):
 
 def test_a_model_remembers_columns_and_no_dialect(ltr):
     shop = pd.read_csv(SHOP).rename(columns={"query_id": "race", "match": 'the "match"'})
-    shop = shop.assign(weight=2, item_id=["=1+1", "<b>", *shop.item_id[2:]])
+    shop = shop.assign(query_weight=2, item_id=["=1+1", "<b>", *shop.item_id[2:]])
     shop.to_csv("commas.csv", index=False)
     ltr(
         "train",
@@ -96,7 +96,7 @@ def test_a_model_remembers_columns_and_no_dialect(ltr):
         "run",
         set=[*QUICK, "data.query=race", "data.position=position"],
     )
-    bare = shop.drop(columns=["grade", "click", "position", "weight"]).iloc[:, ::-1]
+    bare = shop.drop(columns=["grade", "click", "position", "query_weight"]).iloc[:, ::-1]
     bare.to_csv("semicolons.csv", sep=";", decimal=",", index=False)
     bare.to_parquet("a.parquet")
     for name in ("commas.csv", "semicolons.csv", "a.parquet"):

@@ -53,11 +53,10 @@ def test_ids_are_text():
     assert read(write("a.txt", "".join(f"1 qid:{each} 1:1\n" for each in ids))).queries.tolist() == ids
 
 
-def test_a_query_in_two_files_is_one_list(caplog):
-    data = read(write("a.txt", CLEAN), write("b.txt", "0 qid:2 1:1\n0 qid:3 3:1\n"))
+def test_a_query_in_two_files_is_one_list():
+    data = read(write("a.txt", CLEAN), write("b.txt", "0 qid:2 1:1\n0 qid:3 3:1\n"), shared_ids="merge")
     assert data.lengths.tolist() == [2, 2, 1]
     assert data.table.features[:, 2].tolist() == [0, 0, 0, 0, 1]
-    assert "1 query ids appear in more than one file" in caplog.text
 
 
 def test_an_index_means_one_feature_in_every_file():

@@ -73,7 +73,8 @@ def test_tree_baselines_learn_from_the_categories(ltr):
     shop = pd.read_csv(SHOP)[:800]
     shop[["query_id", "grade"]].assign(hint=np.where(shop.grade > 0, "up", "down")).to_csv("a.csv")
     trees = [f"--baseline={name}" for name in ("lightgbm", "lightgbm-tuned", "catboost")]
-    results = ltr("compare", "--data=a.csv", "--folds=2", *trees, "--json", set=QUICK).json["results"]
+    settings = [*QUICK, "data.allow_leaks=hint"]
+    results = ltr("compare", "--data=a.csv", "--folds=2", *trees, "--json", set=settings).json["results"]
     assert [result["metrics"]["ndcg@10"] > 0.85 for result in results] == [True] * 4
 
 

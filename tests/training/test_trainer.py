@@ -107,7 +107,9 @@ def test_supcon_is_minimised_in_every_scope(scope):
         fit(
             RAGGED,
             model=NOISELESS,
-            loss={"supcon": {"scope": scope, "weight": weight, "memory": 64}},
+            loss={
+                "supcon": {"scope": scope, "weight": weight} | ({"memory": 64} if scope == "memory" else {})
+            },
             train={"epochs": 4, "batch_size": 8, "lr": 0.005},
         ).history_[-1]["supcon"]
         for weight in (1e-15, 1)
