@@ -3,10 +3,15 @@
 import csv
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 BRANDS = {"acorn": 0.8, "birch": 0.3, "cedar": 0.0, "dune": -0.4, "elm": -0.7}
+COLOURS = ["black", "blue", "green", "grey", "red", "white"]
+MATERIALS = ["bamboo", "glass", "leather", "oak", "steel", "wicker"]
+THINGS = ["bench", "chair", "desk", "lamp", "mirror", "shelf", "stool", "table"]
+TAGS = ["classic", "compact", "handmade", "modern", "outdoor", "recycled"]
 
 
 def write_letor(path: Path, queries: range, random: np.random.Generator) -> None:
@@ -49,6 +54,48 @@ def write_shop(path: Path, searches: int, random: np.random.Generator) -> None:
                     "stars": "" if random.random() < 0.1 else f"{np.clip(3.5 + 0.6 * stars[at], 1, 5):.1f}",
                 }
             )
+    write_csv(path, rows)
+
+
+def write_products(path: Path, searches: int, random: np.random.Generator) -> None:
+    """A raw table. Grades follow the title's match, the product, the user's taste in tags, and the age."""
+    products: list[dict[str, Any]] = [
+        {
+            "brand": random.choice(list(BRANDS)),
+            "words": [random.choice(words) for words in (COLOURS, MATERIALS, THINGS)],
+            "tags": random.choice(TAGS, random.integers(1, 4), replace=False),
+            "listed": np.datetime64("2025-01-01") - random.integers(700),
+            "appeal": random.normal(),
+        }
+        for _ in range(200)
+    ]
+    tastes, rows = random.choice(TAGS, 25), []
+    for search in range(1, searches + 1):
+        user, wanted = random.integers(len(tastes)), products[random.integers(len(products))]["words"]
+        query = wanted[random.integers(2) :]
+        matches = np.array([np.isin(query, product["words"]).mean() for product in products])
+        for at in np.argsort(-matches + 0.3 * random.normal(size=len(products)))[:8]:
+            product = products[at]
+            years = (np.datetime64("2025-01-01") - product["listed"]).astype(int) / 365
+            merit = (
+                3 * matches[at] + 0.6 * product["appeal"] + (tastes[user] in product["tags"]) - 0.5 * years
+            )
+            rows.append(
+                {
+                    "query_id": f"q{search}",
+                    "query": " ".join(query),
+                    "user_id": f"u{user}",
+                    "product_id": f"p{at}",
+                    "title": " ".join([product["brand"], *product["words"]]).capitalize(),
+                    "tags": "|".join(product["tags"]),
+                    "listed": product["listed"],
+                    "grade": np.digitize(merit + 0.3 * random.normal(), [1.5, 2.3, 3.1]),
+                }
+            )
+    write_csv(path, rows)
+
+
+def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
     with path.open("w", newline="") as file:
         writer = csv.DictWriter(file, rows[0], lineterminator="\n")
         writer.writeheader()
@@ -60,6 +107,7 @@ def main(folder: Path) -> None:
     for name, queries in {"train": range(1, 161), "valid": range(161, 221), "test": range(221, 281)}.items():
         write_letor(folder / f"{name}.txt", queries, random)
     write_shop(folder / "shop.csv", 400, random)
+    write_products(folder / "products.csv", 500, random)
 
 
 if __name__ == "__main__":

@@ -104,7 +104,7 @@ class Ranker:
         A model that reads whole lists takes a frame's query column if there is no `qid`.
         """
         model, X = self._fitted(), collected(X)
-        if qid is None and (model.backbone.reads_lists or model.spec.architecture.relative):
+        if qid is None and model.reads_lists:
             from ltr.io.frames import query_column
 
             if not (qid := query_column(X, model.spec.schema) if hasattr(X, "columns") else None):

@@ -4,17 +4,19 @@ import json
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 import onnxscript  # noqa: F401  PyTorch's exporter needs it, and would fail late without it.
 import torch
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from ltr import __version__
-from ltr.columns.kind import kind_named
+from ltr.columns.bags import LOOKUP_OP
+from ltr.columns.kind import Kind, kind_named
 from ltr.data.dataset import Dataset
 from ltr.data.table import Coded, Origin, Table
 from ltr.errors import RunError
@@ -25,17 +27,25 @@ from ltr.registry import KINDS
 
 TOLERANCE = 1e-4
 _OPSET, _ML_OPSET, _IR_VERSION = 18, 2, 9
+_ML = "ai.onnx.ml"
 _CHECKED_LENGTHS = (1, 7, 1000)
 
 
-def export(scorer: Scorer, path: Path) -> float:
-    """Write `scorer` to `path`. Returns the largest difference between its scores and the file's."""
-    model, schema = _trace(scorer), scorer.spec.schema
-    metadata = {kind_named(kind).onnx_metadata: json.dumps(schema.names(kind)) for kind in KINDS}
+def export(scorer: Scorer, path: Path, integer_ids: bool = False) -> float:
+    """Write `scorer` to `path`. Returns the largest difference between its scores and the file's.
+
+    With `integer_ids` the file takes categories and tags as ids, and its metadata has their vocabularies.
+    """
+    model, schema = _trace(scorer, integer_ids), scorer.spec.schema
+    metadata = {kind_named(kind).onnx_key: json.dumps(schema.names(kind)) for kind in KINDS}
+    if integer_ids:
+        vocabularies = {kind: scorer.spec.fitted[kind].get("vocabularies", []) for kind in schema.by_kind()}
+        named = (zip(schema.names(kind), each, strict=False) for kind, each in vocabularies.items())
+        metadata["vocabularies"] = json.dumps({name: values for pairs in named for name, values in pairs})
     helper.set_model_props(model, metadata | {"first_index": json.dumps(schema.first_index)})
     model.producer_name, model.producer_version, model.ir_version = "ltr", __version__, _IR_VERSION
     content = model.SerializeToString()
-    difference = _check(content, scorer)
+    difference = _check(content, scorer, integer_ids)
     write_bytes(path, content)
     return difference
 
@@ -45,14 +55,35 @@ class _OneList(nn.Module):
         super().__init__()
         self.scorer = scorer
 
-    def forward(self, inputs: list[Tensor]) -> Tensor:
-        return self.scorer.forward(self.scorer.encoder.features(inputs), Layout())[0].mean(0)
+    def forward(self, inputs: list[list[Tensor]]) -> Tensor:
+        encoder, layout = self.scorer.encoder, Layout()
+        featurizer = encoder.featurizer
+        prepared = [
+            kind.from_onnx(each) for kind, each in zip(featurizer.kinds.values(), inputs, strict=True)
+        ]
+        features = featurizer.features(featurizer.encode(prepared, layout.mean))
+        return self.scorer.forward(encoder.rescale(features), layout)[0].mean(0)
 
 
-def _trace(scorer: Scorer) -> onnx.ModelProto:
-    columns, docs = scorer.encoder.columns, torch.export.Dim("docs", min=1)
-    kinds = list(columns.kinds.values())
-    inputs = columns.gather(_example(scorer, 5, np.random.default_rng(0)))(np.arange(5))
+def _trace(scorer: Scorer, integer_ids: bool) -> onnx.ModelProto:
+    kinds, table = scorer.encoder.featurizer.kinds, _example(scorer, 5, np.random.default_rng(0))
+    docs, inputs, shapes, strings = torch.export.Dim("docs", min=1), [], [], dict[str, tuple[Kind, int]]()
+    for name, kind in kinds.items():
+        feed = kind.onnx_feed(table.blocks[name])
+        strings |= {
+            kind.inputs[index]: (kind, index) for index, each in enumerate(feed) if each.dtype == object
+        }
+        # A width of 1 would be traced as a constant.
+        sizes = [(5, 7) if kind.pads_inputs else each.shape for each in feed]
+        dtypes = [np.int64 if each.dtype == object else each.dtype for each in feed]
+        inputs.append([torch.from_numpy(np.zeros(*each)) for each in zip(sizes, dtypes, strict=True)])
+        shapes.append(
+            [
+                {0: docs, 1: torch.export.Dim(f"{each}_width", min=1)} if kind.pads_inputs else {0: docs}
+                for each in kind.inputs
+            ]
+        )
+    names = [name for kind in kinds.values() for name in kind.inputs]
     logger = logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)
@@ -60,10 +91,12 @@ def _trace(scorer: Scorer) -> onnx.ModelProto:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
                 _OneList(scorer).eval(),
-                ([torch.from_numpy(each) for each in inputs],),
-                input_names=[kind.onnx_input if kind.dtype else f"{kind.onnx_input}_ids" for kind in kinds],
+                (inputs,),
+                input_names=[
+                    f"{name}_ids" if name in strings and not integer_ids else name for name in names
+                ],
                 output_names=["score"],
-                dynamic_shapes=([{0: docs}] * len(inputs),),
+                dynamic_shapes=(shapes,),
                 opset_version=_OPSET,
                 verbose=False,
             )
@@ -74,35 +107,56 @@ def _trace(scorer: Scorer) -> onnx.ModelProto:
     graph = model.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         del part.metadata_props[:]  # Stack traces, with this computer's paths.
-    for kind, traced in zip(kinds, graph.input, strict=True):
-        if nodes := kind.onnx_nodes(traced.name):  # They take text, which torch cannot trace.
-            shape: list[str | int] = ["docs", len(kind.names)]
-            traced.CopyFrom(helper.make_tensor_value_info(kind.onnx_input, TensorProto.STRING, shape))
-            for node in reversed(nodes):
+    for name, traced in zip(names, graph.input, strict=True):
+        if name in strings and not integer_ids:  # torch cannot trace text, so its lookups go in front.
+            kind, index = strings[name]
+            for node in reversed(kind.onnx_nodes(index, traced.name)):
                 graph.node.insert(0, node)
-    if any(node.domain == "ai.onnx.ml" for node in graph.node):
-        model.opset_import.append(helper.make_opsetid("ai.onnx.ml", _ML_OPSET))
+            traced.name, traced.type.tensor_type.elem_type = name, TensorProto.STRING
+    _use_hash_tables(model)
     return model
+
+
+def _use_hash_tables(model: onnx.ModelProto) -> None:
+    """Make each lookup of `ltr.columns.bags` a LabelEncoder."""
+    graph, domain = model.graph, LOOKUP_OP.partition("::")[0]
+    tensors = {tensor.name: tensor for tensor in graph.initializer}
+    for node in graph.node:
+        if node.domain == domain:
+            keys = numpy_helper.to_array(tensors[node.input[1]]).tolist()
+            entries: Any = {"keys_int64s": keys, "values_int64s": range(1, len(keys) + 1), "default_int64": 0}
+            node.CopyFrom(
+                helper.make_node("LabelEncoder", node.input[:1], node.output, domain=_ML, **entries)
+            )
+    used = {name for node in graph.node for name in node.input}
+    for index in reversed([index for index, each in enumerate(graph.initializer) if each.name not in used]):
+        del graph.initializer[index]
+    del model.opset_import[:]
+    model.opset_import.append(helper.make_opsetid("", _OPSET))
+    if any(node.domain == _ML for node in graph.node):
+        model.opset_import.append(helper.make_opsetid(_ML, _ML_OPSET))
 
 
 def _example(scorer: Scorer, rows: int, random: np.random.Generator) -> Table:
     """One list of made-up rows, like the training data's."""
     dense, blocks = scorer.encoder.transform.typical(rows, random), {}
     dense[random.random(dense.shape) < 0.05] = np.nan
-    for name, kind in scorer.encoder.columns.kinds.items():
+    for name, kind in scorer.encoder.featurizer.kinds.items():
         blocks[name], dense = kind.example(dense[:, : len(kind.dense)], random), dense[:, len(kind.dense) :]
     return Table(Origin([], []), scorer.spec.schema, blocks, Coded.of(["1"] * rows))
 
 
-def _check(content: bytes, scorer: Scorer) -> float:
+def _check(content: bytes, scorer: Scorer, integer_ids: bool) -> float:
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     random, largest = np.random.default_rng(0), 0.0
     for length in _CHECKED_LENGTHS:
         table = _example(scorer, length, random)
-        inputs = {}
-        for kind, block in table.blocks.items():
-            texts = [column.values[column.codes].tolist() for column in block.coded()]
-            inputs[kind_named(kind).onnx_input] = np.array(texts, object).T if texts else block.cells
+        inputs: dict[str, np.ndarray] = {}
+        for name, kind in scorer.encoder.featurizer.kinds.items():
+            feed = kind.onnx_feed(table.blocks[name])
+            if integer_ids and feed[0].dtype == object:
+                feed = list(kind.gather(table.blocks[name])(np.arange(length)))
+            inputs |= dict(zip(kind.inputs, feed, strict=True))
         ours = scorer.score(Dataset.of(table))
         differences = np.abs(session.run(["score"], inputs)[0] - ours)
         # Past 100, float32 itself is coarser than the tolerance.

@@ -49,6 +49,11 @@ class Grades:
         assert self.labels is not None
         return self.labels, np.ones(len(offsets) - 1)
 
+    def relevance(self, offsets: np.ndarray) -> np.ndarray:
+        """A float64 for each row, of which only the differences within a list mean anything."""
+        assert self.labels is not None
+        return self.labels.astype(np.float64)
+
     def examination(self, curve: np.ndarray | None, floor: float) -> np.ndarray | None:
         """Each row's propensity, or None if there is no bias to correct. `curve` has one for each bucket."""
         return None
@@ -91,6 +96,12 @@ class Clicks(Grades):
             return None
         return curve[position_buckets(self.positions)].clip(floor)
 
+    def relevance(self, offsets: np.ndarray) -> np.ndarray:
+        """Clicks beyond those expected at the row's position, so that a record is not of the old ranker."""
+        clicks, shown = super().relevance(offsets), self.propensities
+        buckets = position_buckets(np.asarray(self.positions) if shown is None else np.round(1 / shown))
+        return np.asarray(clicks - (np.bincount(buckets, clicks) / np.bincount(buckets).clip(1))[buckets])
+
     @property
     def biased_positions(self) -> np.ndarray | None:
         return self.positions if self.propensities is None else None
@@ -122,6 +133,10 @@ class Preferences(Grades):
 
     def default_loss(self, offsets: np.ndarray, distilled: bool) -> dict[str, str]:
         return {"name": "listmle"}
+
+    def relevance(self, offsets: np.ndarray) -> np.ndarray:
+        wins, losses = (np.bincount(side, self.counts, offsets[-1]) for side in (self.winners, self.losers))
+        return (wins - losses) / (wins + losses).clip(1)
 
     def targets(self, offsets: np.ndarray, min_propensity: float) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(offsets[-1], np.float32), np.ones(len(offsets) - 1)

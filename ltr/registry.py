@@ -9,6 +9,10 @@ from ltr.errors import InputError, suggestion
 KINDS = {
     "numeric": "ltr.columns.numeric:Numeric",
     "categorical": "ltr.columns.categorical:Categorical",
+    "text": "ltr.columns.text:Text",
+    "tags": "ltr.columns.tags:Tags",
+    "vectors": "ltr.columns.vectors:Vectors",
+    "times": "ltr.columns.times:Times",
 }
 BACKBONES = {
     "mlp": "ltr.models.backbones.mlp:MLP",

@@ -19,7 +19,7 @@ from tests.examples import QUICK, ROOT, SHOP, numbers_in, write
     ],
 )
 def test_onnx_scores_raw_rows_as_predict_does(ltr, model):
-    ltr("train", "--data", SHOP, "--out=run", set=[*QUICK, f"model={model}"])
+    ltr("train", "--data", SHOP, "--out=run", set=[*QUICK, f"model={model}", "data.ignore=day"])
     ltr("export", "--checkpoint=run", "--out=model.onnx")
     assert str(ROOT).encode() not in Path("model.onnx").read_bytes()
     session = onnxruntime.InferenceSession("model.onnx")

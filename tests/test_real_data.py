@@ -33,7 +33,7 @@ def test_every_loss_learns_mq2008(ltr, real_data, loss):
 
 def test_movies_needs_no_config(ltr, real_data):
     outcome = ltr("train", "--data", real_data / "movies" / "S1.parquet", "--json", set=["train.epochs=1"])
-    assert outcome.json["valid"]["metrics"]["ndcg@10"] > 0.8 and "'query' (free text)" in outcome.err
+    assert outcome.json["valid"]["metrics"]["ndcg@10"] > 0.8 and "Text: 'query'" in outcome.err
 
 
 def test_hotels_is_refused_until_its_leaks_are_named(ltr, real_data):

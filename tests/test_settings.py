@@ -37,9 +37,14 @@ ELSEWHERE = {
     "data.encoding": "faults/test_files.py::test_text_in_another_encoding_names_its_setting",
     "data.shared_ids": "faults/test_roles.py::test_files_that_number_their_own_queries",
     "data.allow_overlap": "faults/test_roles.py::test_lists_on_both_sides_are_refused",
-    "data.shared_ids": "faults/test_roles.py::test_files_that_number_their_own_queries",
-    "data.allow_overlap": "faults/test_roles.py::test_lists_on_both_sides_are_refused",
-    "model.mute": "training/test_trainer.py::test_a_column_that_only_memorises_is_muted",
+    "model.mute": "columns/test_ids.py::test_many_ids_are_embedded_only_when_not_muted",
+    "model.records": "columns/test_ids.py::test_a_record_carries_an_items_appeal_to_new_lists",
+    "model.adaptive_noise": "columns/test_defaults.py::test_noise_spares_a_strong_feature",
+    "data.query_text": "columns/test_text.py::test_the_query_text_can_be_named_or_turned_off",
+    **dict.fromkeys(
+        ["data.text", "data.tags", "data.vectors", "data.times"],
+        "columns/test_kinds.py::test_a_kind_can_be_declared",
+    ),
     "train.device": "training/test_trainer.py::test_a_missing_gpu_is_an_input_error",
     "loss.plus": "training/test_trainer.py::test_a_mix_is_the_weighted_sum",
 }
@@ -387,7 +392,9 @@ def scores_in_training_and_after(rows, model):
 
 
 @pytest.mark.parametrize(
-    ("model", "perturbed"), [(NOISELESS, False), ({"noise": 0}, True), ({"dropout": 0}, True)], ids=str
+    ("model", "perturbed"),
+    [(NOISELESS, False), ({"noise": 0}, True), ({"dropout": 0, "adaptive_noise": False}, True)],
+    ids=str,
 )
 def test_the_default_dropout_and_noise_act_in_training_only(model, perturbed):
     training, after = scores_in_training_and_after(TRACED, model)

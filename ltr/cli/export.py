@@ -10,6 +10,10 @@ from ltr.errors import needing
 def export(
     checkpoint: Annotated[Path, CHECKPOINT],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .onnx.")],
+    integer_ids: Annotated[
+        bool,
+        typer.Option("--integer-ids", help="Take categories and tags as ids, for runtimes without strings."),
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Write the whole model as one ONNX file."""
@@ -23,5 +27,5 @@ def export(
         from ltr import export as onnx_file
     from ltr.models.checkpoint import load_model
 
-    difference = onnx_file.export(load_model(checkpoint), out)
+    difference = onnx_file.export(load_model(checkpoint), out, integer_ids)
     print(f"Wrote {out}. In onnxruntime its scores are within {max(difference, 1e-9):.1g} of ours.")

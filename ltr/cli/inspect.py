@@ -34,6 +34,9 @@ def _print_lists(summary: dict[str, Any]) -> None:
     print_text("{lists:,} lists, {rows:,} rows, {features:,} numeric features".format_map(summary))
     if sizes := [f"{name!r} ({count:,} values)" for name, count in summary["categorical"].items()]:
         print_text(f"Categorical: {', '.join(sizes)}")
+    for kind, names in summary["kinds"].items():
+        if kind not in ("numeric", "categorical"):
+            print_text(f"{kind.capitalize()}: {some(names, 12)}")
     lengths = summary["lengths"]
     print("List length: min {min:,}, median {median:,}, 95% {p95:,}, max {max:,}".format_map(lengths))
     print(f"Lists with only one label value: {summary['lists_that_teach_nothing']:,}")

@@ -1,46 +1,40 @@
-"""Categories: one token a cell, from a vocabulary of the values that recur in training."""
+"""Categories and ids: one id a cell."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.columns.cells import MISSING_WORDS, Cells, unescape_ids
-from ltr.columns.kind import Kind
+from ltr.columns.cells import Cells, unescape_ids
+from ltr.columns.kind import Bag, Encoded, Gather, Kind, ListMean, State
+from ltr.columns.vocabulary import MISSING_WORDS, Vocabulary
 from ltr.data.dataset import Dataset
-from ltr.data.table import Block, Coded, Table
+from ltr.data.table import Block, Coded, Table, is_id_name
 from ltr.errors import InputError
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-MAX_VOCABULARY = 100_000
-_MAX_UNDECLARED_VALUES = 10_000
-_MIN_ROWS = 5
-_ONNX_ML = "ai.onnx.ml"
+_MIN_RECURRING = 0.2  # The share of the lists' values that must also be in another list.
 _AMOUNT = re.compile(r"[$€£¥]\s?-?[\d.,]+|-?[\d.,]+(\s?[$€£¥%]|\s[^\W\d]{1,4})")
 # Words that tools write in any letter case, and the one category that each stands for.
 _KEYWORDS = dict.fromkeys(MISSING_WORDS, "") | {"true": "true", "false": "false"}
 
 
 class Categorical(Kind):
-    """Value i of a vocabulary is token i + 1. Token 0 stands for all rare and unseen values."""
-
-    dtype = None
-    onnx_input, onnx_metadata = "categories", "categorical"
+    dtype, onnx_key = None, "categorical"
 
     def __init__(self, names: Sequence[str], vocabularies: Sequence[Sequence[str]]) -> None:
         super().__init__(names)
-        self.indices = [{value: token for token, value in enumerate(values, 1)} for values in vocabularies]
-        self.dense = []
-        self.tokens = {name: len(values) + 1 for name, values in zip(names, vocabularies, strict=True)}
+        self.vocabularies = [Vocabulary(values) for values in vocabularies]
+        self.inputs, self.dense, self.bags = ["categories"], [], [Bag(name) for name in names]
 
     @staticmethod
     def recognises(sample: Cells) -> bool:
-        return sample.type == "text"
+        return sample.type == "text" or (sample.type == "numbers" and is_id_name(sample.name))
 
     @staticmethod
     def parse(cells: Cells) -> pa.Array:
@@ -55,56 +49,51 @@ class Categorical(Kind):
 
     @staticmethod
     def rejects(name: str, column: Coded, table: Table) -> str | None:
-        """An embedding of values that seldom recur, or that stand for the query, could only memorise."""
-        values, lists = len(column.values), len(table.queries.values)
-        many = values > min(_MAX_UNDECLARED_VALUES, max(len(table) / 5, 20))
-        if not (many or (values > max(lists / 2, 20) and Dataset.of(table).is_constant(column.codes).all())):
-            return None
-        first = column.values[:100].tolist()
-        if len(amounts := list(filter(_AMOUNT.fullmatch, first))) > 0.9 * len(first):
-            cause = f"column {name!r} holds numbers with units, such as {amounts[0]!r}"
-            raise InputError(f"{table.origin}: {cause}. Remove the units, or name the column in data.ignore.")
-        return f"{values:,} different texts"
+        first, data = column.values[:100].tolist(), Dataset.of(table)
+        if len(first) > 20 and len(amounts := list(filter(_AMOUNT.fullmatch, first))) > 0.9 * len(first):
+            raise InputError(
+                f"{table.origin}: column {name!r} holds numbers with units, such as {amounts[0]!r}. "
+                "Remove the units, or name the column in data.ignore or data.categorical."
+            )
+        codes, lists = column.codes[data.rows], np.arange(len(data)).repeat(data.lengths)
+        # Ids that number each list's rows would give away a file that is sorted by label.
+        indices, code_at = np.arange(len(codes)) - data.offsets[lists], np.empty(data.lengths.max(), np.int64)
+        code_at[indices] = codes
+        if is_id_name(name) and len(column.values) > 1 and (code_at[indices] == codes).mean() > 0.99:
+            return "row numbers"
+        one_list = np.empty(len(column.values), np.int64)
+        one_list[codes] = lists
+        recurs = np.bincount(codes, one_list[codes] != lists)[codes] > 0
+        return None if len(first) <= 20 or recurs.mean() >= _MIN_RECURRING else "values that seldom recur"
 
     @staticmethod
-    def fit(block: Block, rows: np.ndarray, earlier: dict[str, Any]) -> dict[str, Any]:
-        """Each vocabulary has the earlier values, then the most frequent others."""
-        vocabularies = list(earlier.get("vocabularies", [[]] * len(block.dictionaries)))
-        for index, column in enumerate(block.coded()):
-            counts = np.bincount(column.codes[rows], minlength=len(column.values))
-            common = np.flatnonzero(counts >= _MIN_ROWS)
-            by_count = sorted(zip((-counts[common]).tolist(), column.values[common].tolist(), strict=True))
-            values = dict.fromkeys([*vocabularies[index], *(value for _, value in by_count)])
-            vocabularies[index] = list(values)[:MAX_VOCABULARY]
+    def fit(block: Block, train: Dataset, earlier: State | None, relative: bool) -> State:
+        known = earlier["vocabularies"] if earlier else [[]] * len(block.dictionaries)
+        vocabularies = []
+        for column, values in zip(block.coded(), known, strict=True):
+            counts = np.bincount(column.codes[train.rows], minlength=len(column.values))
+            vocabularies.append(Vocabulary(values).extended(column.values, counts))
         return {"vocabularies": vocabularies}
 
-    def gather(self, block: Block) -> Callable[[np.ndarray], np.ndarray]:
-        columns = zip(block.coded(), self.indices, strict=True)
-        lookups = [(column.lookup(index, 0), column.codes) for column, index in columns]
-        return lambda rows: np.stack([tokens[codes[rows]] for tokens, codes in lookups], 1)
+    def gather(self, block: Block) -> Gather:
+        columns = zip(block.coded(), self.vocabularies, strict=True)
+        lookups = [(vocabulary.ids(column.values.tolist()), column.codes) for column, vocabulary in columns]
+        return lambda rows: [np.stack([ids[codes[rows]] for ids, codes in lookups], 1)]
 
-    def encode(self, inputs: "Tensor") -> tuple["Tensor", "Tensor"]:
-        return inputs[:, :0].float(), inputs
-
-    def onnx_nodes(self, output: str) -> list[Any]:
-        from onnx.helper import make_node
-
-        texts, tokens = ([f"{what}_of_{name}" for name in self.names] for what in ("text", "token"))
-        nodes = [make_node("Split", [self.onnx_input], texts, axis=1, num_outputs=len(texts))]
-        for text, token, index in zip(texts, tokens, self.indices, strict=True):
-            table = {"": 0} | {form: index[value] for value in index for form in _spellings(value)} | index
-            lookup: Any = {"keys_strings": list(table), "values_int64s": list(table.values())}
-            nodes += [make_node("LabelEncoder", [text], [token], domain=_ONNX_ML, default_int64=0, **lookup)]
-        return [*nodes, make_node("Concat", tokens, [output], axis=1)]
+    def encode(self, inputs: Sequence["Tensor"], mean: ListMean) -> Encoded:
+        return Encoded(bags=[inputs[0][:, index : index + 1] for index in range(len(self.names))])
 
     def example(self, dense: np.ndarray, random: np.random.Generator) -> Block:
-        columns = (random.choice([*index, "never seen"], len(dense)).tolist() for index in self.indices)
-        return Block.of([Coded.of(texts) for texts in columns])
+        choices = ([*vocabulary.values[:5000], "never seen"] for vocabulary in self.vocabularies)
+        return Block.of([Coded.of(random.choice(values, len(dense)).tolist()) for values in choices])
 
+    def onnx_feed(self, block: Block) -> list[np.ndarray]:
+        return [np.array([column.values[column.codes].tolist() for column in block.coded()], object).T]
 
-def _spellings(category: str) -> list[str]:
-    """The usual texts that `normalize` turns into this one."""
-    if category.removeprefix("-").isdigit():
-        return [f"{category}.0"]
-    words = [word for word, meaning in _KEYWORDS.items() if meaning == category]
-    return [form for word in words for form in (word, word.upper(), word.title(), word.replace("nan", "NaN"))]
+    def onnx_nodes(self, index: int, output: str) -> list[Any]:
+        from onnx.helper import make_node
+
+        texts, ids = ([f"category_{at}_{what}" for at in range(len(self.names))] for what in ("text", "id"))
+        split = make_node("Split", self.inputs, texts, axis=1, num_outputs=len(texts))
+        lookups = map(Vocabulary.onnx_node, self.vocabularies, texts, ids)
+        return [split, *lookups, make_node("Concat", ids, [output], axis=1)]

@@ -1,7 +1,8 @@
-"""Read an Arrow column as numbers, times or ids, and name the first cell that is none."""
+"""Read an Arrow column as numbers, times, vectors or ids, and name the first cell that is none."""
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -10,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ltr.columns.vocabulary import MISSING_WORDS
 from ltr.data.table import TEXT, Coded
 from ltr.errors import ParseError, some
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
-MISSING_WORDS = ("", "null", "na", "n/a", "nan", "none", "\\n", "#n/a", "<na>", "nat")
 _MISSING = f"(?i)^({'|'.join(map(re.escape, MISSING_WORDS))})$"
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _LIKE_NUMBER = r"(?i)^([+\x{2212}-]?([.,]?\d[\d.,'\pZ]*(e[+-]?\d+)?|inf|infinity)|true|false)$"
@@ -26,7 +27,11 @@ _THOUSANDS = r"^[+-]?[1-9]\d{0,2}(\%s\d{3})+$"
 # A digit after a letter or a hyphen tells a code from a word, and from a number with a unit.
 _CODE = r"(?i)^([a-z\d ]*[a-z] ?|\d+-)\d[a-z\d -]*$"
 _FREE_TEXT_NAME = r"(?i)((^|[\W_])(title|text|description|body|snippet|url)|^query|^search.?term)$"
-_FREE_TEXT_LENGTH = 40
+_WORD = r"[\x{2E80}-\x{9FFF}]{1,2}|[\x{E00}-\x{EFF}]{1,4}|[^\s\x{E00}-\x{EFF}\x{2E80}-\x{9FFF}]+"
+_PROSE_WORDS, _PROSE_VALUES = 3, 20
+_VECTOR = r"(?i)^\[(\s*([+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan)\s*,?)*\s*\]$"
+_MIN_INTEGER_VECTOR = 16
+CellType = Literal["numbers", "dates", "text", "free text", "lists", "vectors", "nested values", "empty"]
 
 
 @dataclass
@@ -36,9 +41,10 @@ class Cells:
     name: str
     column: Column
     decimal: Literal["auto", "point", "comma"] = "auto"
+    width: int | None = None  # The length that its vectors must have.
 
     @cached_property
-    def type(self) -> Literal["numbers", "dates", "text", "free text", "nested values", "empty"]:
+    def type(self) -> CellType:
         """What most of the cells are."""
         stored = self.column.type.value_type if pa.types.is_dictionary(self.column.type) else self.column.type
         if self.column.null_count == len(self.column):
@@ -47,18 +53,44 @@ class Cells:
             return "numbers"
         if pa.types.is_temporal(stored):
             return "dates"
+        if self.lists is not None:
+            return self._list_type()
         try:
             text = self.text
         except ParseError:
             return "nested values"
         if not len(filled := text.filter(~matches(text, _MISSING))):
             return "empty"
+        if matches(filled, r"(?s)^\[.*\]$").mean() > 0.9:
+            return self._list_type()
         if matches(filled, _DATE).mean() > 0.5:
             return "dates"
         if matches(filled, _LIKE_NUMBER).mean() > 0.5:
             return "text" if self.are_codes() else "numbers"
-        is_long = pc.mean(pc.utf8_length(text)).as_py() > _FREE_TEXT_LENGTH
-        return "free text" if is_long or re.search(_FREE_TEXT_NAME, self.name.strip()) else "text"
+        distinct = filled.unique()
+        words = pc.mean(pc.count_substring_regex(distinct, _WORD)).as_py()
+        is_prose = words >= (_PROSE_WORDS if len(distinct) > _PROSE_VALUES else 2 * _PROSE_WORDS)
+        return "free text" if is_prose or re.search(_FREE_TEXT_NAME, self.name.strip()) else "text"
+
+    def _list_type(self) -> CellType:
+        """Lists of numbers are vectors, unless they are whole numbers that could be ids."""
+        if self.lists is not None and pa.types.is_nested(self.lists.type.value_type):
+            return "nested values"
+        try:
+            lengths, values = self._list_numbers()
+        except ParseError:
+            return "lists"
+        lengths, has_fractions = lengths[lengths > 0], (values % 1 > 0).any()
+        is_long = len(lengths) and lengths.min() == lengths.max() >= _MIN_INTEGER_VECTOR and values.min() <= 0
+        return "vectors" if has_fractions or is_long else "lists"
+
+    @cached_property
+    def lists(self) -> pa.Array | None:
+        """The column, if Arrow holds it as lists."""
+        stored = self.column.type
+        return (
+            _combined(self.column) if pa.types.is_nested(stored) and hasattr(stored, "value_type") else None
+        )
 
     @cached_property
     def text(self) -> pa.Array:
@@ -123,11 +155,68 @@ class Cells:
             remedy = "Fix it, or name the column in data.categorical or data.ignore."
         raise ParseError(row, f"{cause} {remedy}")
 
+    def vectors(self) -> np.ndarray:
+        """float32 `[rows, width]`, with NaN for a missing one."""
+        (lengths, values), width = self._list_numbers(), self.width or self.vector_length()
+        if (ragged := (lengths > 0) & (lengths != width)).any():
+            cause = (
+                f"the vector in column {self.name!r} has {lengths[ragged][0]:,} numbers, and not {width:,}"
+            )
+            raise ParseError(int(ragged.argmax()), f"{cause}. Give all one length, or leave the cell empty.")
+        vectors = np.full((len(lengths), width), np.nan, np.float32)
+        vectors[lengths > 0] = values.reshape(-1, width)
+        return np.where(np.isinf(vectors), np.nan, vectors)
+
+    def vector_length(self) -> int:
+        """The most common."""
+        return int(np.bincount(self._list_numbers()[0], minlength=2)[1:].argmax()) + 1
+
+    def _list_numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each list's length, and all their numbers."""
+        if (lists := self.lists) is None:
+            text = pc.if_else(matches(self.text, _MISSING), "[]", self.text)
+            if not (valid := matches(text, _VECTOR)).all():
+                cell = f"{some([text[int(valid.argmin())].as_py()])} in column {self.name!r}"
+                raise ParseError(int(valid.argmin()), f"{cell} is no vector. Write it like [0.5, 1.2].")
+            text = pc.utf8_trim_whitespace(pc.replace_substring(pc.utf8_trim(text, "[]"), ",", " "))
+            lists = pc.utf8_split_whitespace(pc.if_else(pc.equal(text, ""), None, text))
+        elif not (_is_number_type(lists.type.value_type) or pa.types.is_null(lists.type.value_type)):
+            raise ParseError(0, f"column {self.name!r} holds {lists.type}. Give it lists of numbers.")
+        try:
+            values = _numpy(lists.flatten().cast(pa.float32(), safe=False))
+        except pa.ArrowInvalid as error:
+            raise ParseError(
+                0, f"column {self.name!r} holds no vectors ({error}). Separate the numbers."
+            ) from None
+        return _numpy(pc.list_value_length(lists).fill_null(0)), values
+
+    def large_numbers(self) -> np.ndarray:
+        """The column's numbers, if all are past the whole numbers that float32 holds exactly."""
+        with suppress(ParseError):
+            values = self.numbers().astype(np.float64)
+            if (np.abs(values := values[~np.isnan(values)]) > 2**24).all():
+                return values
+        return np.empty(0)
+
+    def holds_times(self) -> bool:
+        with suppress(ParseError, pa.ArrowException):
+            return bool(len(self.times()))
+        return False
+
+    @cached_property
+    def are_epoch_times(self) -> bool:
+        if _is_number_type(self.column.type) or pa.types.is_temporal(self.column.type):
+            return _is_number_type(self.column.type)
+        return Cells(self.name, self.text.filter(~matches(self.text, _MISSING))[:100]).type in (
+            "numbers",
+            "empty",
+        )
+
     def times(self) -> np.ndarray:
         """Microseconds since 1970, with NaN for missing. A column of plain numbers stays as it is."""
         column = self.column
         if not pa.types.is_temporal(column.type):
-            if Cells(self.name, column[:100]).type in ("numbers", "empty"):
+            if self.are_epoch_times:
                 return self.numbers()
             zoned = matches(self.text, r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?| UTC)$").any()
             iso = pc.replace_substring(self.text, " UTC", "Z")
@@ -178,7 +267,7 @@ def as_text(column: Column) -> Column:
 
 
 def is_blank(column: Column) -> np.ndarray:
-    return _numpy(pc.equal(as_text(column), ""))
+    return _numpy(column.is_null() if pa.types.is_nested(column.type) else pc.equal(as_text(column), ""))
 
 
 def unescape_ids(text: Column) -> Column:

@@ -1,10 +1,11 @@
 """The interface of a column kind: how its columns are recognised, stored, fitted, encoded and exported."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ltr.data.dataset import Dataset
 from ltr.data.table import Block, Coded, Table
 from ltr.registry import KINDS, load
 
@@ -13,9 +14,27 @@ if TYPE_CHECKING:  # Reading needs no torch, and scoring a matrix no Arrow.
 
     from ltr.columns.cells import Cells
 
+State = dict[str, Any]  # JSON values and NumPy arrays.
+ListMean = Callable[["Tensor"], "Tensor"]  # From `[rows, n]`, the mean over each row's list.
+Gather = Callable[[np.ndarray], Sequence[Any]]  # From row numbers, arrays or tensors with a row for each.
+
+
+class Bag(NamedTuple):
+    """Up to `width` ids for each row, such as its tags. The model keeps records and embeddings of ids."""
+
+    column: str
+    width: int = 1
+    standalone: bool = False  # Whether it gets only a record of its own, with no crosses or embedding.
+
+
+class Encoded(NamedTuple):
+    dense: Sequence["Tensor"] = ()  # Each `[rows, n]`, with NaN for missing. The model rescales them.
+    bags: Sequence["Tensor"] = ()  # Each int64 `[rows, width]`, from 1 to 2^31. 0 is padding, or unseen.
+    vectors: Sequence["Tensor"] = ()  # Each float32 `[rows, n]`, scaled. The model projects them.
+
 
 class Kind:
-    """Turns its columns into dense features, which the model rescales, and tokens, which it embeds.
+    """Turns its columns into dense features, bags of ids and vectors.
 
     Static methods serve the readers. An instance is a model's columns of this kind: `names`, and as further
     arguments the fitted state. The defaults suit a kind that gives one number for each cell.
@@ -23,13 +42,14 @@ class Kind:
 
     dtype: ClassVar[type | None] = np.float32  # Of the stored cells. None stores dictionary-encoded text.
     holds_numbers: ClassVar[bool] = False  # Whether a CSV reader may parse the cells itself.
-    onnx_input: ClassVar[str]
-    onnx_metadata: ClassVar[str]  # The key under which the ONNX file lists the columns.
+    pads_inputs: ClassVar[bool] = False  # Whether its ONNX inputs may have any width.
+    onnx_key: ClassVar[str]  # Under which the ONNX file's metadata lists the columns.
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
-        self.dense = list(names)  # The column behind each dense feature.
-        self.tokens: dict[str, int] = {}  # The vocabulary size of each column that gives a token.
+        self.inputs = [self.onnx_key]  # The names of its ONNX inputs.
+        # What `encode` gives: the column behind each dense feature, the bags, and each vector's length.
+        self.dense, self.bags, self.vectors = list(names), list[Bag](), list[tuple[str, int]]()
 
     @staticmethod
     def recognises(sample: "Cells") -> bool:
@@ -38,7 +58,7 @@ class Kind:
 
     @staticmethod
     def parse(cells: "Cells") -> Any:
-        """A piece of a column as it is stored: an array of `dtype`, or a dictionary-encoded Arrow array."""
+        """A piece of a column as it is stored: an array of numbers, or a dictionary-encoded Arrow array."""
         raise NotImplementedError
 
     @staticmethod
@@ -52,26 +72,35 @@ class Kind:
         return None
 
     @staticmethod
-    def fit(block: Block, rows: np.ndarray, earlier: dict[str, Any]) -> dict[str, Any]:
-        """The fitted state, as JSON, from the training `rows`. `earlier` is that of `train.init`'s model."""
+    def fit(block: Block, train: Dataset, earlier: State | None, relative: bool) -> State:
+        """`earlier` is the state in `train.init`'s model. `relative` allows features that read the list."""
         return {}
 
-    def gather(self, block: Block) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from row numbers to the input of `encode`, `[rows, columns]`."""
-        return block.cells.__getitem__
+    def gather(self, block: Block) -> Gather:
+        """Gives the inputs of `encode`."""
+        return lambda rows: [block.cells[rows]]
 
-    def encode(self, inputs: "Tensor") -> tuple["Tensor", "Tensor"]:
-        """Float32 `[rows, len(dense)]` and int64 `[rows, len(tokens)]`. ONNX export traces this."""
-        return inputs.float(), inputs[:, :0].long()
-
-    def onnx_nodes(self, output: str) -> list[Any]:
-        """ONNX nodes that do `gather`'s work, from the text in `onnx_input` to the value `output`."""
-        return []
+    def encode(self, inputs: Sequence["Tensor"], mean: ListMean) -> Encoded:
+        """ONNX export traces this, so it uses only tensor operations."""
+        return Encoded(dense=inputs)
 
     def example(self, dense: np.ndarray, random: np.random.Generator) -> Block:
         """Cells to check an export on. `dense` holds typical values of the dense features, a row for each."""
         return Block(dense.astype(self.dtype))
 
+    def onnx_feed(self, block: Block) -> list[np.ndarray]:
+        """The values of `inputs`, as a server gives them."""
+        return [block.cells]
+
+    def onnx_nodes(self, index: int, output: str) -> list[Any]:
+        """For an input of strings, the ONNX nodes that turn it into the ids named `output`."""
+        raise NotImplementedError
+
+    def from_onnx(self, inputs: Sequence["Tensor"]) -> Sequence["Tensor"]:
+        """Whatever else `gather` does, as tensor operations."""
+        return inputs
+
 
 def kind_named(name: str) -> type[Kind]:
-    return load(KINDS, name, "column kind")
+    kind: type[Kind] = load(KINDS, name, "column kind")
+    return kind

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 class Numeric(Kind):
     holds_numbers = True
-    onnx_input = onnx_metadata = "features"
+    onnx_key = "features"
 
     @staticmethod
     def recognises(sample: "Cells") -> bool:

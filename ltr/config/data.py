@@ -37,8 +37,8 @@ class DataConfig(Section):
     """The share of queries held out when there is no `valid`. With 0 the last epoch is kept."""
     split_seed: NonNegativeInt = 0
     """Decides which queries are held out."""
-    split_group: str | None = None
-    """A column, such as the user, whose lists stay on one side of every split."""
+    split_group: str | None = "auto"
+    """A column whose lists stay on one side of every split. `auto` joins those that ask the same thing."""
     split_time: str | None = None
     """A column of times or numbers. The latest lists are held out."""
     shared_ids: Literal["auto", "merge", "separate"] = "auto"
@@ -64,9 +64,19 @@ class DataConfig(Section):
     label_file: File | None = None
     """Labels that replace the training data's, one a row, such as another model's scores."""
     features: Names = []
-    """The feature columns. By default all that have no role, except ids, dates and free text."""
+    """The feature columns. By default all that have no role, and the document id if it recurs."""
     categorical: Names = []
-    """Columns to embed as categories, even if they hold numbers or many values."""
+    """Columns of categories or ids, even if they hold numbers or seldom recur."""
+    query_text: str | None = "auto"
+    """The column of text that the other text is matched with. `null` is none."""
+    text: Names = []
+    """Columns of prose. Like the next three, they are also found unasked."""
+    tags: Names = []
+    """Columns with a set of values in each cell."""
+    vectors: Names = []
+    """Columns with a list of numbers of one length in each cell."""
+    times: Names = []
+    """Columns of timestamps, dates or epoch numbers."""
     ignore: Names = []
     """Columns to leave out."""
     allow_leaks: Names = []
@@ -82,7 +92,7 @@ class DataConfig(Section):
 
     @pydantic.model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.split_group and self.split_time:
+        if self.column("split_group") and self.split_time:
             raise ValueError("split_group and split_time are both set. Keep one.")
         if self.preferences and (self.label_file or self.column("position") or self.propensity):
             raise ValueError("preferences replace labels, so take no label_file, position or propensity.")

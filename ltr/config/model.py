@@ -53,9 +53,13 @@ class ModelConfig(Section):
     embedding: Width = 8
     """The size of a category's embedding."""
     mute: bool = True
-    """Stop using a column of over 100 categories once validation is clearly better without it."""
+    """Use the embeddings of a column of over 100 values only in products, where they cannot memorise much."""
+    records: bool = True
+    """Keep the out-of-fold mean label and the count of each id, tag and word, and of their pairs."""
     dropout: Fraction | Auto = "auto"
     """Dropout after each hidden layer."""
     noise: NonNegativeFloat | Auto = "auto"
     """Gaussian noise on the transformed features, in training."""
+    adaptive_noise: bool | Auto = "auto"
+    """Spare strong features that noise. `auto` does unless `noise` is written."""
     attention: AttentionConfig = Field(default_factory=AttentionConfig)

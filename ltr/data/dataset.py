@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import blake2b
 
 import numpy as np
 
@@ -78,14 +79,16 @@ class Dataset:
             raise InputError(f"{self}: {cause}. It must have one value for each list.")
         return column[self.first_rows]
 
+    def query_hashes(self, seed: int) -> np.ndarray:
+        return hashes_of(self.queries, seed)
+
     def has_lists_of(self, other: "Dataset") -> bool:
         columns = ((self.queries, other.queries), (self.rows, other.rows), (self.offsets, other.offsets))
         return all(np.array_equal(*pair) for pair in columns)
 
     def centered(self, values: np.ndarray) -> np.ndarray:
         """Values in list order, less their list's mean."""
-        means = (np.add.reduceat(values, self.offsets[:-1]).T / self.lengths).T
-        return np.asarray(values - means.repeat(self.lengths, 0))
+        return centered(values, self.lengths)
 
     def select(self, lists: np.ndarray) -> "Dataset":
         """The lists picked by a mask or by their indices."""
@@ -113,6 +116,18 @@ class Dataset:
 
     def in_input_order(self, values: np.ndarray) -> np.ndarray:
         return values[np.argsort(self.rows, kind="stable")]
+
+
+def centered(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The rows of lists of these lengths, less their list's mean."""
+    means = (np.add.reduceat(values, offsets_of(lengths)[:-1]).T / lengths).T
+    return np.asarray(values - means.repeat(lengths, 0))
+
+
+def hashes_of(names: np.ndarray, seed: int) -> np.ndarray:
+    """Numbers that look random, and depend only on the names and the seed."""
+    digests = (blake2b(f"{seed} {name}".encode(), digest_size=8).digest() for name in names.tolist())
+    return np.frombuffer(b"".join(digests), "<u8")
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ltr.data.dataset import Dataset, chunks
+from ltr.data.dataset import Dataset
 
 _MAX_LISTS, _MAX_CELLS = 1000, 2_000_000
 _CHUNK_ROWS = 4096
 
 
-def row_digests(matrix: np.ndarray, seed: int = 0) -> np.ndarray:
+def matrix_digests(matrix: np.ndarray, seed: int = 0) -> np.ndarray:
     """A 64-bit number for each row, which tells nothing of the size of its values."""
     factors = np.random.default_rng(seed).integers(2**64, size=matrix.shape[1], dtype=np.uint64) | 1
     digests = np.empty(len(matrix), np.uint64)
@@ -22,19 +22,24 @@ def row_digests(matrix: np.ndarray, seed: int = 0) -> np.ndarray:
     return digests
 
 
-def list_digests(data: Dataset) -> list[str]:
-    digests = []
-    for lists, rows in chunks(data.offsets, _CHUNK_ROWS):
-        columns = []
+def row_digests(data: Dataset) -> np.ndarray:
+    """In list order, of the features of every kind."""
+    digests = np.empty(len(data.rows), np.uint64)
+    for start in range(0, len(digests), _CHUNK_ROWS):
+        rows, columns = data.rows[start : start + _CHUNK_ROWS], []
         for block in data.table.blocks.values():
-            columns += [] if block.dictionaries else [block.cells[data.rows[rows]]]
+            columns += [] if block.dictionaries else [block.cells[rows]]
             for column in block.coded():
-                codes, index = np.unique(column.codes[data.rows[rows]], return_inverse=True)
+                codes, index = np.unique(column.codes[rows], return_inverse=True)
                 texts = column.values[codes].tolist()
                 columns.append(np.array([[zlib.crc32(text.encode())] for text in texts])[index])
-        by_list = np.split(row_digests(np.hstack(columns)), np.cumsum(data.lengths[lists])[:-1])
-        digests += [f"{zlib.crc32(np.sort(each).data):08x}" for each in by_list]
+        digests[start : start + _CHUNK_ROWS] = matrix_digests(np.hstack(columns))
     return digests
+
+
+def list_digests(data: Dataset) -> list[str]:
+    by_list = np.split(row_digests(data), data.offsets[1:-1])
+    return [f"{zlib.crc32(np.sort(each).data):08x}" for each in by_list]
 
 
 def sketch(data: Dataset) -> dict[str, float]:

@@ -43,6 +43,8 @@ def find_leaks(data: Dataset) -> Iterator[Leak]:
     grades, rows = np.unique(labels[few], return_inverse=True)[1], data.rows[few]
     label_stems = _stems(f"label relevance {data.table.origin.roles.get('label', '')}") - {"bool", "score"}
     for name, column, dictionary in data.table.columns():
+        if column.ndim > 1:  # Of a vector, only its presence could give the label away.
+            column = column[:, 0]
         if dictionary is not None:
             column = np.where((dictionary == "")[column], np.nan, column.astype(np.float32))
         screened = column[rows]

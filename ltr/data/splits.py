@@ -3,12 +3,13 @@
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from hashlib import blake2b
 
 import numpy as np
 
 from ltr.config import DataConfig
-from ltr.data.dataset import Dataset
+from ltr.data.dataset import Dataset, hashes_of
+from ltr.data.groups import same_request_groups
+from ltr.data.table import mixed
 from ltr.errors import InputError
 
 
@@ -70,7 +71,7 @@ def hold_out(data: Dataset, test: Dataset | None, config: DataConfig) -> Splits:
     # Whatever the fraction, each side gets a list with distinct labels.
     cuts = np.flatnonzero((before > 0) & (before < sizes.sum()))
     if not len(cuts):
-        unit = "group" if config.split_group else "time" if config.split_time else "list"
+        unit = "time" if config.split_time else "group" if config.column("split_group") else "query"
         remedy = "Pass --valid FILE, or --set data.valid_fraction=0 to train without validation."
         cause = f"only one {unit} has two different labels, so none can be held out"
         raise InputError(f"{data}: {cause}. {remedy}")
@@ -78,23 +79,26 @@ def hold_out(data: Dataset, test: Dataset | None, config: DataConfig) -> Splits:
     return Splits(data.select(~held), data.select(held), test, lambda: data)
 
 
-def split_groups(data: Dataset, config: DataConfig) -> np.ndarray:
+def split_groups(data: Dataset, config: DataConfig, max_share: float = 0.1) -> np.ndarray:
     """For each list, the number of the group that a split keeps whole. The order of the rows has no say.
 
-    Times are numbered from the latest, and groups or queries by a hash.
+    Times are numbered from the latest, and groups or queries by a hash. `max_share` is that of
+    `same_request_groups`, where a low one leaves room for even parts.
     """
     if config.split_time:
         latest = np.maximum.reduceat(data.table.extras[config.split_time][data.rows], data.offsets[:-1])
         return np.unique(-latest, return_inverse=True)[1]
-    if config.split_group:
-        column = data.table.extras[config.split_group]
-        return _hash_ranks(column.values, config.split_seed)[data.per_list(column.codes, config.split_group)]
-    return _hash_ranks(data.queries, config.split_seed)
-
-
-def _hash_ranks(names: np.ndarray, seed: int) -> np.ndarray:
-    digests = b"".join(blake2b(f"{seed} {name}".encode(), digest_size=8).digest() for name in names.tolist())
-    return np.frombuffer(digests, "<u8").argsort().argsort()
+    if name := config.column("split_group"):
+        column = data.table.extras[name]
+        hashes = hashes_of(column.values, config.split_seed)[data.per_list(column.codes, name)]
+    else:
+        hashes = data.query_hashes(config.split_seed)
+    if config.split_group == "auto":
+        groups, lowest = same_request_groups(data, max_share), hashes.copy()
+        np.minimum.at(lowest, groups, hashes)
+        # The lowest of many hashes is itself low, which would always put the largest groups first.
+        hashes = np.where(np.bincount(groups)[groups] > 1, mixed(lowest[groups]), hashes)
+    return np.unique(hashes, return_inverse=True)[1]
 
 
 def shared_queries(one: Dataset, other: Dataset) -> list[str]:

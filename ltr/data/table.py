@@ -25,6 +25,16 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def is_id_name(name: str) -> bool:
+    return bool(re.search(r"(?i:(^|[\W_])(id|uuid|guid)|^docno|^[qu]id)$|[a-z]I[dD]$", name.strip()))
+
+
+def mixed(numbers: np.ndarray) -> np.ndarray:
+    """A quick hash of each uint64."""
+    numbers = (numbers ^ numbers >> np.uint64(31)) * np.uint64(0x9E37_79B9_7F4A_7C15)
+    return numbers ^ numbers >> np.uint64(29)
+
+
 @dataclass(frozen=True)
 class Schema:
     """The input that a model takes."""
@@ -32,9 +42,15 @@ class Schema:
     columns: Mapping[str, str] = field(default_factory=dict)  # The kind of each feature column, by name.
     roles: Mapping[str, str] = field(default_factory=dict)  # The names of the query, label and doc columns.
     first_index: int | None = None  # The LETOR index of the first column.
+    widths: Mapping[str, int] = field(default_factory=dict)  # The length of each column of vectors.
+    left_out: Sequence[str] | None = None  # The columns that training saw and did not use, if that is known.
 
     def names(self, kind: str = NUMERIC) -> list[str]:
         return [name for name, own in self.columns.items() if own == kind]
+
+    def width(self, kind: str) -> int:
+        """Of that kind's block of cells."""
+        return sum(self.widths.get(name, 1) for name in self.names(kind))
 
     def by_kind(self) -> dict[str, list[str]]:
         """The names of each kind in use. The numeric kind is always there, even if it has none."""
@@ -120,10 +136,23 @@ class Table:
         return self.blocks[NUMERIC].cells
 
     def columns(self) -> Iterator[tuple[str, np.ndarray, np.ndarray | None]]:
-        """Each feature column's name, a view of its cells, and its dictionary if it has one."""
+        """Each feature column's name, a view of its cells (a matrix for vectors), and any dictionary."""
         for kind, block in self.blocks.items():
+            start = 0
             for index, name in enumerate(self.schema.names(kind)):
-                yield name, block.cells[:, index], block.dictionaries[index] if block.dictionaries else None
+                width = self.schema.widths.get(name)
+                cells, start = (
+                    block.cells[:, slice(start, start + width) if width else start],
+                    start + (width or 1),
+                )
+                yield name, cells, block.dictionaries[index] if block.dictionaries else None
+
+    def doc_codes(self) -> np.ndarray:
+        """A number for each row's document."""
+        for name, cells, dictionary in self.columns():
+            if name == self.schema.roles.get("doc") and dictionary is not None:
+                return cells
+        return Coded.of(self.doc_ids(np.arange(len(self))).tolist()).codes
 
     def with_labels(self, labels: np.ndarray) -> "Table":
         return replace(self, feedback=replace(self.feedback, labels=labels))

@@ -1,10 +1,11 @@
-"""Tree rankers on the same rows and columns, in a process of their own.
+"""Tree rankers on the same rows and derived features, in a process of their own.
 
 They and torch each bring an OpenMP runtime, and two of those in one process can crash it.
 """
 
 import multiprocessing
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -13,12 +14,16 @@ from typing import Any
 
 import numpy as np
 
+from ltr.config import Config, ModelConfig
 from ltr.data.dataset import Dataset
 from ltr.data.splits import Splits
 from ltr.errors import InputError, RunError, needing, suggestion
 from ltr.experiments.trees import BASELINES, Part, library_of, serve
 from ltr.feedback import Preferences
 from ltr.metrics import Evaluator
+from ltr.models.fitting import TrainingFeatures
+from ltr.training.defaults import resolve
+from ltr.training.training_set import trainable_lists
 
 
 def check_baseline(name: str) -> None:
@@ -30,19 +35,23 @@ def check_baseline(name: str) -> None:
             raise ModuleNotFoundError(name=library_of(name))
 
 
-def tree_features(train: Dataset, valid: Dataset, test: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each, in list order: a float32 matrix, and its categories' codes, with -1 for an unseen one."""
-    known = [each for block in train.table.blocks.values() for each in block.coded()]
-    seen = [sorted(each.values[np.unique(each.codes[train.rows])].tolist()) for each in known]
-    indices = [{value: code for code, value in enumerate(values)} for values in seen]
-    features = []
-    for data in (train, valid, test):
-        blocks = data.table.blocks.values()
-        numbers = [block.cells[data.rows] for block in blocks if not block.dictionaries]
-        columns = zip((each for block in blocks for each in block.coded()), indices, strict=True)
-        codes = np.array([each.lookup(index, -1)[each.codes[data.rows]] for each, index in columns], np.int32)
-        features.append((np.hstack(numbers, dtype=np.float32), codes.reshape(-1, len(data.rows)).T.copy()))
-    return features
+def tree_features(config: Config, splits: Splits) -> Iterator[tuple[Dataset, np.ndarray, np.ndarray]]:
+    """For train, valid and test: the lists, what the network's encoder gets as float32, and the categories.
+
+    The categories are those that the network would embed, by number, with -1 for a rare or unseen one.
+    """
+    # Trees get the default model's features, whatever network the config lays out.
+    config = resolve(config.model_copy(update={"model": ModelConfig()}), splits.train)
+    training = TrainingFeatures(config, trainable_lists(splits.train))
+    featurizer = training.featurizer
+    single = np.repeat(np.equal(featurizer.token_widths, 1), np.array(featurizer.token_widths, int))
+    for data in splits.named().values():
+        if data is splits.train:
+            data, parts = training.data, [training.take(slice(None))]
+        else:
+            parts = [featurizer.features(encoded) for *_, encoded in featurizer.encoded(data)]
+        dense, tokens, vectors = (np.concatenate(each) for each in zip(*parts, strict=True))
+        yield data, np.hstack([dense, vectors]), tokens[:, single].astype(np.int32) - 1
 
 
 class TreeWorker:
@@ -68,24 +77,25 @@ class TreeWorker:
         return self._ours
 
     def scores(
-        self, name: str, splits: Splits, evaluator: Evaluator, seed: int, refit: bool = False
+        self, name: str, config: Config, splits: Splits, evaluator: Evaluator, seed: int
     ) -> tuple[np.ndarray, float]:
         """The test part's scores, and the seconds of training and scoring."""
         if splits.valid is None or splits.test is None or isinstance(splits.train.feedback, Preferences):
             raise InputError("A tree baseline needs labels and a validation part. Give both, or drop it.")
-        held_out = splits.valid, splits.test
-        scores, picked, seconds = self._ask(name, [splits.train, *held_out], evaluator, seed, None)
-        if refit and splits.whole:
-            scores, _, more = self._ask(name, [splits.whole(), *held_out], evaluator, seed, picked)
+        scores, picked, seconds = self._ask(name, config, splits, evaluator, seed, None)
+        if config.train.refit and splits.whole:
+            scores, _, more = self._ask(
+                name, config, replace(splits, train=splits.whole()), evaluator, seed, picked
+            )
             seconds += more
         return scores, seconds
 
     def _ask(
-        self, name: str, sets: list[Dataset], evaluator: Evaluator, seed: int, picked: Any
+        self, name: str, config: Config, splits: Splits, evaluator: Evaluator, seed: int, picked: Any
     ) -> tuple[np.ndarray, Any, float]:
         started = time.perf_counter()
-        features = zip(tree_features(*sets), sets, strict=True)
-        parts = [Part(*matrices, _lists(data, evaluator)) for matrices, data in features]
+        features = tree_features(config, splits)
+        parts = [Part(numbers, codes, _lists(data, evaluator)) for data, numbers, codes in features]
         preparing = time.perf_counter() - started
         try:
             self._connection.send((name, parts, evaluator, seed, picked))

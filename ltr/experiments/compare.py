@@ -107,7 +107,7 @@ def compare(
             fold.evaluator = shared_evaluator(own, [fold.evaluator, *learned])
             for name in baselines:
                 recipe = name, version(library_of(name)), asdict(fold.evaluator), first.train.refit
-                grow = partial(_grow, trees, name, fold.evaluator, first.train.refit)
+                grow = partial(_grow, trees, name, first, fold.evaluator)
                 fold.add(name, stored(recipe, first.train.seed, _data_key(first), grow))
     return _standings([*configs, *baselines], done)
 
@@ -141,9 +141,9 @@ def _fit(config: Config, splits: Splits, seed: int) -> Outcome:
 
 
 def _grow(
-    trees: TreeWorker, name: str, evaluator: Evaluator, refit: bool, splits: Splits, seed: int
+    trees: TreeWorker, name: str, config: Config, evaluator: Evaluator, splits: Splits, seed: int
 ) -> Outcome:
-    scores, seconds = trees.scores(name, splits, evaluator, seed, refit)
+    scores, seconds = trees.scores(name, config, splits, evaluator, seed)
     return {"scores": scores, "seconds": np.array([seconds])}
 
 

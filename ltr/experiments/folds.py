@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ltr.config import Config
+from ltr.config import Config, DataConfig
 from ltr.data.dataset import Dataset
+from ltr.data.groups import same_request_groups
 from ltr.data.splits import Splits, hold_out, split_groups
 from ltr.data.table import Schema
 from ltr.errors import InputError
@@ -45,15 +46,21 @@ def folds_of(data: Dataset, config: Config, count: int) -> Iterator[Splits]:
         log.info(f"Folds: {count}, each tested on a later period than it learned from")
         periods = count + 1 - _partition(data, split_groups(data, files), count + 2)
         yield from (_splits(data, periods, last) for last in range(2, count + 2))
-    elif len(origin.files) == count > 2 and not files.split_group:
+    elif len(origin.files) == count > 2 and not files.column("split_group") and _files_are_apart(data, files):
         log.info(f"Folds: rotating over the {count} files")
         parts = _checked(data, origin.file_of(data.first_rows), count)
         yield from (_splits(data, (parts - first) % count, count - 1) for first in range(count))
     else:
-        log.info(f"Folds: {count}, drawn by {files.split_group or 'query'} from {data}")
+        log.info(f"Folds: {count}, drawn by {files.column('split_group') or 'query'} from {data}")
         parts = _partition(data, split_groups(data, files), count)
         for part in range(count):
             yield hold_out(data.select(parts != part), data.select(parts == part), files)
+
+
+def _files_are_apart(data: Dataset, config: DataConfig) -> bool:
+    """Whether few lists ask what one in another file does. Shards of a log are no ready-made parts."""
+    parts = data.table.origin.file_of(data.first_rows)
+    return not config.split_group or (parts[same_request_groups(data, max_share=0)] != parts).mean() < 0.05
 
 
 def _splits(data: Dataset, parts: np.ndarray, test: int) -> Splits:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ltr.data.dataset import Dataset, offsets_of
-from ltr.data.digests import row_digests
+from ltr.data.digests import matrix_digests
 from ltr.feedback import Clicks
 from ltr.metric_names import Convention
 from ltr.metrics import Evaluator
@@ -38,7 +38,7 @@ class Part:
         """In an order that follows from the content alone, since both libraries break ties by row."""
         data = self.lists
         columns = enumerate((self.numbers, self.codes, data.labels[:, None]), seed)
-        keys = np.sum([row_digests(matrix, salt) for salt, matrix in columns], 0)
+        keys = np.sum([matrix_digests(matrix, salt) for salt, matrix in columns], 0)
         list_keys = np.add.reduceat(keys, data.offsets[:-1])
         order = np.argsort(list_keys, kind="stable")
         rows = np.lexsort((keys, order.argsort().repeat(data.lengths)))

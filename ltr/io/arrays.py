@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ltr.columns.times import as_seconds, needs_float64
 from ltr.config import DataConfig
 from ltr.config.data import TRAINING_ROLES
 from ltr.data.dataset import Dataset
@@ -15,6 +16,7 @@ from ltr.io.read import as_dataset
 from ltr.io.request import Request
 
 _NAME = Path("X")
+_SAMPLE_ROWS = 2000
 
 
 def dataset_from(X: Any, labels: Any, queries: Any, config: DataConfig, request: Request) -> Dataset:
@@ -91,15 +93,21 @@ def one_per_row(values: np.ndarray, rows: int, name: str) -> np.ndarray:
 def table_from_matrix(X: Any, queries: Any, schema: Schema | None = None) -> Table:
     try:
         with np.errstate(over="ignore"):
-            features = np.asarray(X.toarray() if hasattr(X, "toarray") else X, np.float32)
+            given = np.asarray(X.toarray() if hasattr(X, "toarray") else X)
+            features = np.asarray(given, np.float32)
     except (TypeError, ValueError) as error:
         raise InputError(f"X is not all numbers ({error}). Give text columns in a data frame.") from None
     if features.ndim != 2 or not len(features) or features.shape[1] > MAX_FEATURES:
         raise InputError(f"X has shape {features.shape}. Give [rows, features], of {MAX_FEATURES:,} at most.")
-    schema = schema or Schema({str(index + 1): NUMERIC for index in range(features.shape[1])}, first_index=1)
-    if others := schema.by_kind().keys() - {NUMERIC}:
+    if not schema:
+        kinds = ("times" if needs_float64(column) else NUMERIC for column in given[:_SAMPLE_ROWS].T)
+        schema = Schema({str(index): kind for index, kind in enumerate(kinds, 1)}, first_index=1)
+    if others := schema.by_kind().keys() - {NUMERIC, "times" if schema.first_index else NUMERIC}:
         raise InputError(f"This model has {min(others)} columns. Give X as a data frame.")
     if features.shape[1] != len(schema.columns):
         raise InputError(f"X has {features.shape[1]} columns. Give the model's {len(schema.columns)}.")
-    origin = Origin([_NAME], [len(features)])
-    return Table(origin, schema, {NUMERIC: Block(features)}, coded_queries(queries, len(features)))
+    blocks = {NUMERIC: Block(features)}
+    if (is_time := np.array([kind == "times" for kind in schema.columns.values()])).any():
+        seconds = as_seconds(given[:, is_time].astype(np.float64))
+        blocks = {NUMERIC: Block(np.ascontiguousarray(features[:, ~is_time])), "times": Block(seconds)}
+    return Table(Origin([_NAME], [len(features)]), schema, blocks, coded_queries(queries, len(features)))

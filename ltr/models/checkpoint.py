@@ -1,10 +1,11 @@
 """A model, or a run's state, as one safetensors file. Nothing is pickled."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
@@ -22,10 +23,25 @@ from ltr.models.spec import ModelSpec
 
 MODEL_FILE = "model.safetensors"
 FORMAT_VERSION = 2
+_REFERENCE = "tensor"
 
 
 def save_model(model: Scorer, path: Path) -> None:
-    save_tensors(path, "model", {"spec": asdict(model.spec), "config": model.record}, model.state_dict())
+    write_bytes(path, model_bytes(model))
+
+
+def model_bytes(model: Scorer) -> bytes:
+    """The fitted state goes among the tensors, since safetensors limits the size of its header."""
+    tensors = dict(model.state_dict())
+
+    def as_reference(array: np.ndarray) -> dict[str, str]:
+        tensors[name := f"fitted.{len(tensors)}"] = torch.from_numpy(array)
+        return {_REFERENCE: name}
+
+    fitted = json.dumps(model.spec.fitted, default=as_reference).encode()
+    tensors["fitted"] = torch.frombuffer(bytearray(fitted), dtype=torch.uint8)
+    spec = asdict(replace(model.spec, fitted=None))
+    return _as_bytes("model", {"spec": spec, "config": model.record}, tensors)
 
 
 def load_model(path: Path) -> Scorer:
@@ -33,8 +49,17 @@ def load_model(path: Path) -> Scorer:
     path = path / MODEL_FILE if path.is_dir() else path
     try:
         header, tensors = load_tensors(path, "model")
+        spec = TypeAdapter(ModelSpec).validate_python(header["spec"])
+
+        def dereference(value: dict[str, Any]) -> Any:
+            return tensors.pop(value[_REFERENCE]).numpy() if _REFERENCE in value else value
+
+        if "fitted" in tensors:
+            spec = replace(
+                spec, fitted=json.loads(tensors.pop("fitted").numpy().tobytes(), object_hook=dereference)
+            )
         with torch.random.fork_rng(devices=[]):
-            model = Scorer(TypeAdapter(ModelSpec).validate_python(header["spec"]), header.get("config", {}))
+            model = Scorer(spec, header.get("config", {}))
         model.load_state_dict(tensors)
     except InputError:
         raise
@@ -56,9 +81,13 @@ def has_same_data(header: dict[str, Any], splits: Splits, config: DataConfig) ->
 
 
 def save_tensors(path: Path, kind: str, header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    write_bytes(path, _as_bytes(kind, header, tensors))
+
+
+def _as_bytes(kind: str, header: dict[str, Any], tensors: dict[str, Tensor]) -> bytes:
     # One metadata entry, because the order of several would vary and with it the file's bytes.
     metadata = {"ltr": json.dumps({"kind": kind, "format": FORMAT_VERSION} | header)}
-    write_bytes(path, save({name: each.detach().cpu().clone() for name, each in tensors.items()}, metadata))
+    return save({name: each.detach().cpu().clone() for name, each in tensors.items()}, metadata)
 
 
 def load_tensors(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -5,6 +5,7 @@ import zlib
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ltr.config import DataConfig
@@ -31,10 +32,14 @@ _RENAMED = {
     "examination.log_sharpness": "position_bias.log_sharpness",
     "network.offset": "head.offset",
     "transform.": "encoder.transform.",
+    "noise_scale": "encoder.noise_scale",
 }
+_MUTED = "network.embeddings.muted"
 
 
 def migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    for name in [name for name in tensors if name.endswith("transform.scale")]:
+        tensors[name.replace("transform.scale", "noise_scale")] = torch.ones_like(tensors[name])
     if header["kind"] == "resume":
         same_data = {"same_data": lambda splits, config: _checksum(splits, config) == header["data"]}
         return header | same_data, _state(tensors)
@@ -44,16 +49,27 @@ def migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[dict[st
     # Format 1 took a column called `weight` for the lists' weights, unless it had another use.
     is_used = "weight" in map(name_key, [*columns, *config["data"]["ignore"], *old["roles"].values()])
     roles = old["roles"] if is_used else {"weight": "weight"} | old["roles"]
+    # Every value of a vocabulary had an embedding, unless its column was muted and took row 0 throughout.
+    tables = []
+    for index, values in enumerate(facts["vocabularies"]):
+        rows = np.arange(len(values) + 1)
+        tables.append({"bag": index, "ids": rows[1:], "rows": 0 * rows if tensors[_MUTED][index] else rows})
     spec = {
         "schema": {"columns": columns, "roles": roles, "first_index": old["first_index"]},
         "architecture": config["model"],
-        "fitted": {"numeric": {}, "categorical": {"vocabularies": facts["vocabularies"]}},
+        "fitted": {
+            "numeric": {},
+            "categorical": {"vocabularies": facts["vocabularies"]},
+            "embeddings": tables,
+        },
         "missing": facts["gaps"],
         "positions": facts["positions"],
         "label_settings": {key: value for key, value in config["data"].items() if key in LABEL_SETTINGS},
         "evaluator": {key: settings[key] for key in ("metrics", "convention", "top_label", "min_propensity")},
     }
-    return header | {"spec": spec}, {_renamed(name): tensor for name, tensor in tensors.items()}
+    return header | {"spec": spec}, {
+        _renamed(name): tensor for name, tensor in tensors.items() if name != _MUTED
+    }
 
 
 def _renamed(name: str) -> str:
@@ -70,7 +86,7 @@ def _state(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         parts = [index for index, old in enumerate(_RENAMED) if old in name]
         return [parts[0], *map(int, re.findall(r"\d+", name)), *parts[1:], name.endswith("bias")]
 
-    buffers = [name for name in best if re.search("transform|muted|offset", name)]
+    buffers = [name for name in best if re.search("transform|muted|offset|noise", name)]
     parameters = sorted(best.keys() - buffers, key=order)
     sizes = {f"model.{_renamed(name)}": best[name].numel() for name in parameters}
     if rest := len(tensors["optimizer.weights"]) - sum(sizes.values()):  # SupCon's projection head.
@@ -82,8 +98,7 @@ def _state(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     for vector in ("weights", "average", "mean", "square"):
         pieces = tensors[f"optimizer.{vector}"].split(list(sizes.values()))
         state |= {f"optimizer.{vector}.{name}": piece for name, piece in zip(sizes, pieces, strict=True)}
-    state["optimizer.steps"] = tensors["optimizer.steps"]
-    return state | {"model.encoder.embeddings.muted": tensors["scorer.muted"]}
+    return state | {"optimizer.steps": tensors["optimizer.steps"]}
 
 
 def _checksum(splits: Splits, config: DataConfig) -> int:

@@ -18,8 +18,8 @@ class Noise:
         if dropout:
             self._masks = torch.rand(_POOL_SIZE).ge_(dropout).div_(1 - dropout).to(device, dtype).repeat(2)
 
-    def add_gaussian(self, x: Tensor) -> Tensor:
-        return x if self._noise is None else x + _window(self._noise, x)
+    def add_gaussian(self, x: Tensor, scale: Tensor) -> Tensor:
+        return x if self._noise is None else x.addcmul(_window(self._noise, x), scale.to(x.dtype))
 
     def dropout(self, x: Tensor) -> Tensor:
         return x if self._masks is None else x * _window(self._masks, x)

@@ -1,6 +1,6 @@
 """The whole model: encoder, backbone and head. It has one forward pass, for training, scoring and export."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +10,18 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from ltr.batching.padding import rounded_rows, to_device
-from ltr.data.dataset import Dataset, chunks
+from ltr.columns.unseen import check_known
+from ltr.data.dataset import Dataset
 from ltr.metrics import Evaluation, Evaluator
-from ltr.models.encoder import Encoder, Features
+from ltr.models.encoder import Encoder
+from ltr.models.features import CHUNK_ROWS, Features
 from ltr.models.layout import Layout, Packed
 from ltr.models.noise import Noise
 from ltr.models.position_bias import PositionBias
 from ltr.models.spec import ModelSpec
 from ltr.registry import BACKBONES, load
 
-_CHUNK_ROWS = {"cpu": 2048, "cuda": 65_536}  # On a CPU, few enough to stay in its cache.
+Chunk = tuple[np.ndarray, Features]
 
 
 class Head(nn.Module):
@@ -75,32 +77,34 @@ class Scorer(nn.Module):
         return replace(self.spec.evaluator, curve=self.position_bias.curve() if self.position_bias else None)
 
     @property
-    def vocabulary_sizes(self) -> dict[str, int]:
-        """Of the embedded columns that are in use."""
-        columns = zip(self.encoder.columns.tokens.items(), self.encoder.embeddings.muted, strict=True)
-        return {name: size for (name, size), muted in columns if not muted}
+    def reads_lists(self) -> bool:
+        """Whether a row's score depends on the other rows of its list."""
+        return bool(self.backbone.reads_lists or self.spec.architecture.relative)
 
-    def mute(self, column: str, muted: bool = True) -> None:
-        """Score an embedded column as if all its values were unseen."""
-        self.encoder.embeddings.muted[list(self.encoder.columns.tokens).index(column)] = muted
-
-    def features(self, data: Dataset) -> Iterator[tuple[slice, slice, Features]]:
-        """For each chunk of whole lists: its lists, its rows in list order, and their features."""
-        gather = self.encoder.columns.gather(data.table)
-        for lists, rows in chunks(data.offsets, _CHUNK_ROWS[self.device.type]):
-            inputs = [to_device(each, self.device) for each in gather(data.rows[rows])]
-            yield lists, rows, self.encoder.features(inputs)
+    def features(self, data: Dataset) -> Iterator[Chunk]:
+        """For each chunk of whole lists, their lengths and their rescaled features."""
+        featurizer = self.encoder.featurizer
+        for lists, _, encoded in featurizer.encoded(data):
+            features = Features(*(to_device(each, self.device) for each in featurizer.features(encoded)))
+            yield data.lengths[lists], self.encoder.rescale(features)
 
     @torch.no_grad()
-    def score(self, data: Dataset) -> np.ndarray:
-        """float32 scores in list order: the mean over the members."""
-        scores = torch.empty(len(data.rows), device=self.device)
-        for lists, rows, features in self.features(data):
+    def score_features(self, chunks: Iterable[Chunk]) -> np.ndarray:
+        scores = []
+        for lengths, features in chunks:
             count = len(features.dense)
             filled = Features(*(pad(each, (0, 0, 0, rounded_rows(count) - count)) for each in features))
-            layout = Packed(data.lengths[lists], len(filled.dense), self.device)
-            scores[rows] = self(filled, layout, max_rows=_CHUNK_ROWS[self.device.type])[0].mean(0)[:count]
-        return scores.cpu().numpy()
+            layout = Packed(lengths, len(filled.dense), self.device)
+            scores.append(self(filled, layout, max_rows=CHUNK_ROWS)[0].mean(0)[:count])
+        return torch.cat(scores).cpu().numpy()
+
+    def score(self, data: Dataset) -> np.ndarray:
+        """float32 scores in list order: the mean over the members."""
+        if self.spec.stable:
+            categories: Any = self.encoder.featurizer.kinds["categorical"]
+            vocabularies = dict(zip(categories.names, categories.vocabularies, strict=True))
+            check_known(data, {name: vocabularies[name] for name in self.spec.stable})
+        return self.score_features(self.features(data))
 
     def evaluate(self, data: Dataset) -> Evaluation:
         return self.evaluator(data, self.score(data))

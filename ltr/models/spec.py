@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from ltr.data.table import Schema
 from ltr.metrics import Evaluator
@@ -27,15 +27,21 @@ class Architecture:
     dropout: float
     noise: float
     attention: Mapping[str, int]
+    records: bool = False
+    adaptive_noise: bool = False
 
 
 @dataclass(frozen=True)
 class ModelSpec:
     schema: Schema
     architecture: Architecture
-    fitted: Mapping[str, dict[str, Any]]  # Each column kind's fitted state.
+    fitted: Any  # What `Featurizer` takes: JSON values and arrays.
     missing: Sequence[int]  # The dense features that get a missing indicator.
     positions: tuple[int, int] | None  # The first and last shown, if their bias is learned.
     label_settings: Mapping[str, Any]
     evaluator: Evaluator
     trained_lists: Mapping[str, float] = field(default_factory=dict)  # See `digests.sketch`.
+    stable: Sequence[str] = ()  # The columns of categories whose values must not all be new.
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # It never changes, and may hold millions of ids.

@@ -9,6 +9,7 @@ import numpy as np
 
 from ltr.config import Config
 from ltr.data.dataset import Dataset
+from ltr.data.digests import row_digests
 from ltr.data.leaks import find_leaks
 from ltr.data.splits import shared_queries
 from ltr.io.read import read_dataset
@@ -28,11 +29,13 @@ def inspect(config: Config) -> Summary:
     data = read_dataset(files.train, files, Request(labels=not files.preferences, training=True))
     schema = data.table.schema
     quantiles = np.quantile(data.lengths, [0, 0.5, 0.95, 1], method="inverted_cdf").tolist()
+    sizes = {name: len(values) for name, _, values in data.table.columns() if values is not None}
     summary: Summary = {
         "lists": len(data),
         "rows": len(data.rows),
         "features": len(schema.names()),
-        "categorical": {name: len(values) for name, _, values in data.table.columns() if values is not None},
+        "categorical": {name: sizes[name] for name in schema.names("categorical")},
+        "kinds": schema.by_kind(),
         "lengths": dict(zip(("min", "median", "p95", "max"), quantiles, strict=True)),
         "labels": {} if files.preferences else _histogram(data.labels),
         "lists_that_teach_nothing": int((~data.has_distinct_labels).sum()),
@@ -43,11 +46,11 @@ def inspect(config: Config) -> Summary:
     plain = config.with_data(preferences=None).data
     held_out = {name: paths for name, paths in (("valid", files.valid), ("test", files.test)) if paths}
     others = {name: read_dataset(held_out[name], plain, Request(schema, labels=False)) for name in held_out}
-    own_rows = _row_hashes(data) if others else np.empty(0)
+    own_rows = row_digests(data) if others else np.empty(0)
     summary["overlap"] = {}
     for name, other in others.items():
         queries = len(shared_queries(data, other))
-        identical = int(np.isin(_row_hashes(other), own_rows).sum())
+        identical = int(np.isin(row_digests(other), own_rows).sum())
         summary["overlap"][name] = {"queries": queries, "identical_rows": identical, "rows": len(other.rows)}
     held = sum(each.table.features.nbytes for each in (data, *others.values()))
     needed = _PROGRAM_BYTES + held + data.table.features.nbytes / 2 + _BYTES_PER_ROW * len(data.rows)
@@ -87,11 +90,6 @@ def _uninformative_features(data: Dataset) -> Summary:
         "duplicate_features": [group for group in alike.values() if len(group) > 1],
         "mostly_missing_features": dict(zip(names[shares > 0.5], shares[shares > 0.5].tolist(), strict=True)),
     }
-
-
-def _row_hashes(data: Dataset) -> np.ndarray:
-    factors = np.random.default_rng(0).integers(2**63, size=data.table.features.shape[1], dtype=np.uint64)
-    return np.concatenate([_bits(block) @ factors for block in _blocks(data)])
 
 
 def _bits(values: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import asdict
 
+from ltr.columns.times import varying_columns
 from ltr.config import Config, ModelConfig
 from ltr.config.base import with_auto_as
 from ltr.config.loading import validate
@@ -15,7 +16,7 @@ _MANY_LISTS = 1000
 # What a default network gains on few lists, and on many.
 _SMALL = {"members": 8, "dropout": 0.2}
 _LARGE = {"members": 4, "dropout": 0.1, "relative": True, "activation": "silu", "frequencies": [1.0, 2.0]}
-_FREE_AFTER_INIT = {"noise", "dropout", "mute"}
+_FREE_AFTER_INIT = {"noise", "adaptive_noise", "dropout"}
 
 
 def resolve(config: Config, train: Dataset, inherited: Architecture | None = None) -> Config:
@@ -24,7 +25,7 @@ def resolve(config: Config, train: Dataset, inherited: Architecture | None = Non
     if config.data.position:  # One that was found unasked must suit the loss and the metrics too.
         validate(config.model_dump(mode="json"))
     lists = int(train.has_distinct_labels.sum())
-    model = _inherit(config.model, inherited) if inherited else _default_model(config.model, lists)
+    model = _inherit(config.model, inherited) if inherited else _default_model(config.model, train)
 
     batch_size = min(max(2 ** round(math.log2(lists / 40)), 4), 64)
     training = with_auto_as(config.train, {"batch_size": batch_size})
@@ -40,11 +41,16 @@ def resolve(config: Config, train: Dataset, inherited: Architecture | None = Non
     return config.model_copy(update={"model": model, "train": training, "loss": loss, "sampling": sampling})
 
 
-def _default_model(model: ModelConfig, lists: int) -> ModelConfig:
+def _default_model(model: ModelConfig, train: Dataset) -> ModelConfig:
+    lists, blocks = int(train.has_distinct_labels.sum()), train.table.blocks
     values = {"hidden": [64, 64], "members": 1, "activation": "relu", "frequencies": [], "relative": False}
     values |= {"dropout": 0.0, "noise": round(min(0.7, 14 / math.sqrt(lists)), 2)}
+    values["adaptive_noise"] = model.noise == "auto"
     if model.hidden == "auto":  # Whoever sets the layer sizes gets that plain network.
         values |= _SMALL if lists < _MANY_LISTS else _LARGE
+    # A match or a document's date means most beside those of the list's other rows.
+    if "text" in blocks or ("times" in blocks and varying_columns(blocks["times"], train)):
+        values["relative"] = True
     return with_auto_as(model, values)
 
 
@@ -55,4 +61,5 @@ def _inherit(own: ModelConfig, architecture: Architecture) -> ModelConfig:
     for key in sorted(written.keys() - _FREE_AFTER_INIT):
         if (value := written[key]) != inherited[key]:
             raise InputError(f"model.{key} is {value}, but train.init's is {inherited[key]}. Drop one.")
+    inherited["adaptive_noise"] &= "noise" not in written
     return ModelConfig(**inherited | written)

@@ -1,9 +1,10 @@
 """The one way to fit a model, under `train`, `compare`, `tune` and the Python API."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
-from ltr.config import Config
+from ltr.columns.unseen import stable_columns
+from ltr.config import Config, ModelConfig
 from ltr.config.loading import with_absolute_paths
 from ltr.config.unused import refuse_unused
 from ltr.data.dataset import Dataset
@@ -22,6 +23,10 @@ log = logging.getLogger(__name__)
 
 class Observer:
     """Follows a fit. It may stop it by raising."""
+
+    def stored_model(self, refit: bool) -> Scorer | None:
+        """The model of the fit or of its refit, if that is being resumed."""
+        return None
 
     def on_start(self, trainer: Trainer, splits: Splits) -> None:
         """Before the first epoch, when the trainer's state may still be restored."""
@@ -62,7 +67,13 @@ def fit(
         raise InputError("train.refit cannot join these train and valid lists. Pass them as one, or drop it.")
     start = load_model(config.train.init) if config.train.init else None
     config = resolve(with_absolute_paths(config), splits.train, start.spec.architecture if start else None)
-    trainer = Trainer(config, splits.train, valid, start, group)
+    stable = stable_columns(splits.train, valid) if valid else []
+
+    def trainer_for(train: Dataset, valid: Dataset | None, refit: bool) -> Trainer:
+        stored = group.all_gather(observer.stored_model(refit))[0]
+        return Trainer(config, train, valid, stored or start, group, stored is not None, stable)
+
+    trainer = trainer_for(splits.train, valid, refit=False)
     observer.on_start(trainer, splits)
     check_identified(trainer.model, splits.train)
     del splits  # The trainer has its own smaller copy of the features.
@@ -72,9 +83,9 @@ def fit(
         return Fitted(trainer.best, trainer.best, trainer.history, valid, test)
 
     log.info(f"Refitting on train and valid, up to epoch {best_epoch(trainer.history)}")
-    refit = Trainer(config, whole(), None, start, group)
-    for column in refit.model.vocabulary_sizes.keys() - trainer.best.vocabulary_sizes.keys():
-        refit.model.mute(column)
+    # A resumed run's model may be older than some settings, whose defaults must not change its refit.
+    config = config.model_copy(update={"model": ModelConfig(**asdict(trainer.model.spec.architecture))})
+    refit = trainer_for(whole(), None, refit=True)
     observer.on_refit(refit)
     for record in refit.epochs(best_epoch(trainer.history)):
         observer.on_epoch(refit, record)

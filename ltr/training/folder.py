@@ -59,12 +59,15 @@ class RunFolder:
         """Record the config, or when resuming check that it is the one on record."""
         if not self.config_file.exists():
             write_bytes(self.config_file, dump_config(config).encode())
-        elif changed := differences(with_absolute_paths(load_config(self.config_file)), config):
-            key, (old, new) = next(iter(changed.items()))
-            raise InputError(
-                f"{self.config_file}: the run has {key} = {old}, not {new}. "
-                "Resume with the same settings, or start a new run."
-            )
+            return
+        for key, (old, new) in differences(
+            with_absolute_paths(load_config(self.config_file)), config
+        ).items():
+            if old != "auto":  # Only a setting newer than the run is left so.
+                raise InputError(
+                    f"{self.config_file}: the run has {key} = {old}, not {new}. "
+                    "Resume with the same settings, or start a new run."
+                )
         for leftover in (self.failure_file, *self.path.glob(f".*{PARTIAL}")):
             leftover.unlink(missing_ok=True)
 

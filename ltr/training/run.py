@@ -8,7 +8,8 @@ from ltr.data.splits import Splits, fingerprint
 from ltr.errors import InputError, RunError
 from ltr.files import write_bytes
 from ltr.io.read import read_splits
-from ltr.models.checkpoint import has_same_data, load_tensors, save_model, save_tensors, schema_of
+from ltr.models.checkpoint import has_same_data, load_model, load_tensors, save_model, save_tensors, schema_of
+from ltr.models.scorer import Scorer
 from ltr.training.devices import pick_device
 from ltr.training.distributed import process_group
 from ltr.training.fit import Fitted, Observer, fit
@@ -42,6 +43,13 @@ class Checkpointer(Observer):
     def __init__(self, folder: RunFolder | None, resume: bool) -> None:
         self.folder, self.resume = folder, resume
         self._current: RunFolder | None = None  # The run's folder or its refit's, once training has begun.
+
+    def stored_model(self, refit: bool) -> Scorer | None:
+        if not (self.resume and self.folder):
+            return None
+        folder = self.folder.refit if refit else self.folder
+        files = [file for file in (folder.selected_file, folder.model_file) if file.exists()]
+        return load_model(files[0]) if files and folder.state_file.exists() else None
 
     def on_start(self, trainer: Trainer, splits: Splits) -> None:
         for name, data in splits.named().items():

@@ -4,7 +4,7 @@ import copy
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -16,7 +16,8 @@ from ltr.batching.batches import Batch
 from ltr.config import Config
 from ltr.data.dataset import Dataset
 from ltr.errors import RunError
-from ltr.models.build import build_model
+from ltr.models.build import build_model, copy_weights
+from ltr.models.fitting import TrainingFeatures
 from ltr.models.noise import Noise
 from ltr.models.scorer import Scorer
 from ltr.progress import progress
@@ -25,7 +26,7 @@ from ltr.training.distributed import SINGLE_PROCESS, ProcessGroup
 from ltr.training.divergence import REMEDY, Pass, detecting_anomalies, first_divergence
 from ltr.training.objective import Objective, Terms, click_loss
 from ltr.training.optimizer import Optimizer
-from ltr.training.training_set import TrainingSet
+from ltr.training.training_set import TrainingSet, trainable_lists
 from ltr.training.validation import Validator
 
 log = logging.getLogger(__name__)
@@ -35,8 +36,9 @@ Record = dict[str, Any]
 class Trainer:
     """Trains `model`, validates the moving average of its weights, and keeps the `best` of those.
 
-    `config` has nothing left `auto`, and `start` is an earlier model to begin from. Each epoch's draws follow
-    from the seed and its number alone, so `state` needs no random state.
+    `config` has nothing left `auto`. `start` is an earlier model to begin from, or if the trainer `resumes`
+    the one that its run has stored. Each epoch's draws follow from the seed and its number alone, so `state`
+    needs no random state.
     """
 
     def __init__(
@@ -46,19 +48,27 @@ class Trainer:
         valid: Dataset | None,
         start: Scorer | None = None,
         group: ProcessGroup = SINGLE_PROCESS,
+        resumes: bool = False,
+        stable: Sequence[str] = (),
     ) -> None:
         self.config, self.group, self.history = config, group, list[Record]()
         self.validate = Validator(valid, group) if valid else None
         device = pick_device(config.train.device)
         dtype = pick_dtype(config.train.precision, device)
+        earlier = start.spec.fitted if start else None
+        features = TrainingFeatures(config, trainable_lists(train), earlier, resumes)
         with seeded(config.train.seed, 0):
-            self.model = model = build_model(config, train, start).to(device)
+            if start and resumes:  # Built anew, so that the draws below are those of the unbroken run.
+                model = copy_weights(start, Scorer(start.spec, start.record))
+            else:
+                model = build_model(config, train, features, start, stable)
+            self.model = model.to(device)
             self.objective = Objective(config.loss, model.head.weight.numel()).to(device)
             self.noise = Noise(model.spec.architecture.noise, model.spec.architecture.dropout, dtype, device)
         self.best = copy.deepcopy(model)
         shared_buffers = {id(buffer): buffer for buffer in model.buffers()}
         self.averaged = copy.deepcopy(model, memo=shared_buffers)
-        self.lists = TrainingSet(train, model.train(), config, dtype)
+        self.lists = TrainingSet(features, model.train(), config, dtype)
         self.lists_per_step = int(config.train.batch_size) * config.train.accumulate
         self.steps_per_epoch = math.ceil(len(self.lists.data) / self.lists_per_step)
         parameters = [*model.named_parameters("model"), *self.objective.named_parameters("objective")]

@@ -10,27 +10,29 @@ from ltr.batching.batches import Batch, Epoch
 from ltr.batching.padding import to_device
 from ltr.batching.sampling import Sampler
 from ltr.config import Config
-from ltr.data.dataset import Dataset, offsets_of
+from ltr.data.dataset import Dataset, chunks, offsets_of
 from ltr.data.matrix import zeros
 from ltr.errors import InputError
 from ltr.feedback import position_buckets
-from ltr.models.encoder import Features
+from ltr.models.features import CHUNK_ROWS, Features
+from ltr.models.fitting import TrainingFeatures
 from ltr.models.layout import Packed
 from ltr.models.scorer import Scorer
 from ltr.training.devices import fits_on
 
 
+def trainable_lists(data: Dataset) -> Dataset:
+    if not (useful := data.has_distinct_labels & (data.weights > 0)).any():
+        raise InputError(f"{data}: every query with more than one label value has weight 0. Weight some.")
+    return data.select(useful)
+
+
 class TrainingSet:
     """It keeps no raw features, so the caller can free them."""
 
-    def __init__(self, data: Dataset, model: Scorer, config: Config, dtype: torch.dtype) -> None:
-        if not (useful := data.has_distinct_labels & (data.weights > 0)).any():
-            raise InputError(
-                f"{data}: every query with more than one label value has weight 0. Give some a weight."
-            )
-        data = data.select(useful)
-        self._dtype, self._device = dtype, model.device
-        self._features = self._encode(data, model)
+    def __init__(self, features: TrainingFeatures, model: Scorer, config: Config, dtype: torch.dtype) -> None:
+        data, self._dtype, self._device = features.data, dtype, model.device
+        self._features = self._rescaled(features, model)
         self.data = data = replace(data, table=replace(data.table, blocks={}))
         self._labels, factors = data.feedback.targets(data.offsets, config.data.min_propensity)
         self._weights = (data.weights / data.weights.max() * factors).astype(np.float32)
@@ -41,25 +43,33 @@ class TrainingSet:
             max_docs = negatives = None
         self._sampler = Sampler(self._labels, data.offsets, negatives, max_docs)
 
-    def _encode(self, data: Dataset, model: Scorer) -> Features:
-        # Transformed features are small numbers, so 16 bits hold them and halve this second copy.
-        storage = torch.float16 if self._dtype == torch.float32 else self._dtype
-        rows, columns = len(data.rows), model.encoder.columns
-        if fits_on(self._device, 2 * rows * len(columns.dense)):
-            dense = torch.empty(rows, len(columns.dense), dtype=storage, device=self._device)
+    def _rescaled(self, features: TrainingFeatures, model: Scorer) -> Features:
+        # Rescaled features are small numbers, so 16 bits hold them and halve this second copy.
+        floats = torch.float16 if self._dtype == torch.float32 else self._dtype
+        count, first = len(features.data.rows), features.take(slice(1))
+        layouts = zip((each.shape[1] for each in first), (floats, torch.int32, floats), strict=True)
+        if fits_on(self._device, 2 * count * sum(each.shape[1] for each in first)):
+            stored = [torch.empty(count, width, dtype=dtype, device=self._device) for width, dtype in layouts]
         else:
-            dense = torch.from_numpy(zeros(rows, len(columns.dense), np.float16)).view(storage)
-        tokens = dense.new_empty(rows, len(columns.tokens), dtype=torch.int32)
-        for _, chunk, features in model.features(data):
-            dense[chunk], tokens[chunk] = features
-        return Features(dense, tokens)
+            arrays = ((zeros(count, width, f"i{dtype.itemsize}"), dtype) for width, dtype in layouts)
+            stored = [
+                torch.from_numpy(array).view(dtype) if array.size else torch.empty(array.shape, dtype=dtype)
+                for array, dtype in arrays
+            ]
+        for _, rows in chunks(features.data.offsets, CHUNK_ROWS):
+            raw = Features(*(to_device(each, self._device) for each in features.take(rows)))
+            for whole, part in zip(stored, model.encoder.rescale(raw), strict=True):
+                whole[rows] = part
+        return Features(*stored)
 
     def inputs(self, batch: Batch) -> tuple[Features, Packed]:
         """Gathered where the data lives, which is the device if it had room."""
         rows = to_device(batch.rows, self._features.dense.device)
-        dense, tokens = (to_device(each.index_select(0, rows), self._device) for each in self._features)
+        dense, tokens, vectors = (
+            to_device(each.index_select(0, rows), self._device) for each in self._features
+        )
         layout = Packed(batch.lengths, len(rows), self._device, batch.keep)
-        return Features(dense.to(self._dtype), tokens), layout
+        return Features(dense.to(self._dtype), tokens, vectors.to(self._dtype)), layout
 
     def position_buckets(self, batch: Batch) -> Tensor:
         positions = self.data.feedback.biased_positions

@@ -21,7 +21,7 @@ ENTRIES = ["lightgbm", "lightgbm-tuned", "train.epochs=1", "train.epochs=2", "tr
 def timed_scores(entry: str, fold: Splits, trees: TreeWorker) -> tuple[np.ndarray, float]:
     assert fold.test is not None
     if entry in BASELINES:
-        return trees.scores(entry, fold, Evaluator(), 0)
+        return trees.scores(entry, load_config(), fold, Evaluator(), 0)
     started = time.perf_counter()
     return fit(load_config(None, [entry]), fold).model.score(fold.test), time.perf_counter() - started
 

@@ -97,9 +97,8 @@ def test_text_columns_are_embedded_or_left_out(caplog):
     path = write("a.csv", pd.DataFrame(columns).to_csv(index=False))
     schema = read(path).table.schema
     assert (schema.names(), schema.names("categorical")) == ([], ["color"])
-    assert all(
-        name in caplog.text for name in ("'day' (dates)", "'note' (200 different", "'seller_id' (ids)")
-    )
+    assert all(f"'{name}' (values that seldom recur)" in caplog.text for name in ("note", "seller_id"))
+    assert "Times: 'day'" in caplog.text
     assert read(path, categorical=["seller_id"]).table.schema.names("categorical") == ["color", "seller_id"]
 
 
@@ -172,14 +171,13 @@ def test_rows_past_the_first_window_are_read_and_placed(monkeypatch):
     np.testing.assert_equal(table.features[-2:], [[98, np.nan], [99, 3]])
 
 
-def test_typed_dates_minus_signs_units_and_case(caplog):
+def test_typed_dates_minus_signs_units_and_case():
     days = ["1 Mar 2025", "March 2, 2025", "03-Mar-25"] * 10
     frame = pd.DataFrame(
         {"qid": 1, "label": 1, "day": days, "x": "\N{MINUS SIGN}2", "land": ["us", "US"] * 15}
     )
     table = read(write("a.csv", frame.to_csv())).table
     assert (table.schema.names("categorical"), table.features[0].tolist()) == (["land"], [-2])
-    assert "'us', 'US' in column 'land' differ only in case" in caplog.text
     with pytest.raises(InputError, match="numbers with units, such as '0 kg'"):
         read(write("b.csv", frame.assign(mass=[f"{row} kg" for row in range(30)]).to_csv()))
 

@@ -157,7 +157,8 @@ def tree_scores(trees, rows, name="lightgbm", metric="ndcg@10", refit=False, **s
     data = read(saved("a.csv", rows), **settings)
     parts = [data.select(data.queries.astype(int) % 4 == 0), data.select(data.queries.astype(int) % 4 == 1)]
     train = data.select(data.queries.astype(int) % 4 > 1)
-    scores, _ = trees.scores(name, Splits(train, *parts, lambda: data), Evaluator([metric]), 0, refit)
+    config = load_config(None, [f"train.refit={refit}"])
+    scores, _ = trees.scores(name, config, Splits(train, *parts, lambda: data), Evaluator([metric]), 0)
     return pd.Series(scores, rows.index[parts[1].rows]).sort_index()
 
 

@@ -133,8 +133,7 @@ def test_position_is_found_recorded_and_inherited(ltr):
         assert (data.position, data.split_time, data.ignore) == ("position", "day", ["old"])
     assert ltr("eval", "--checkpoint=one", "--data", path, "--json").json["convention"]["ndcg_corrected"]
     ranker = Ranker(train={"init": "one", "epochs": 1})
-    with pytest.warns(UserWarning, match="'note'"):
-        assert ranker.fit(frame, "click", qid="qid").scorer_.position_bias
+    assert ranker.fit(frame, "click", qid="qid").scorer_.position_bias
     assert splits(frame, "data.position=null").train.feedback.name == "grades"
 
     wider = saved(frame.assign(new=ROWS), "b.csv")
@@ -158,8 +157,8 @@ def test_ids_are_written_and_swapped_columns_resume(ltr):
 
 def test_with_y_as_values_names_give_no_roles():
     names = ["y", "grade", "target", "position", "query_weight", "category_id"]
-    frame = table(**dict.fromkeys(names, ROWS % 7), day="2024-01-02")
-    with pytest.warns(UserWarning, match=r"'day' \(dates\)"):
+    frame = table(**dict.fromkeys(names, ROWS % 7), day="2 Jan 2024")
+    with pytest.warns(UserWarning, match=r"'day' \(dates not in ISO form\)"):
         ranker = Ranker(**QUICK).fit(frame, frame.label, qid=frame.qid)
     assert ranker.feature_names_in_.tolist() == ["a", "b", *names]
     with pytest.raises(InputError, match="an id for each row as qid"):
@@ -228,8 +227,3 @@ def test_postcodes_are_a_category_and_measurements_are_not(row):
 def test_too_many_features(monkeypatch):
     monkeypatch.setattr("ltr.io.tables.plan.MAX_FEATURES", 2)
     assert "3 features are over the limit" in refusal(table(c=ROWS))
-
-
-def test_warnings_that_differ_in_a_name_are_one(caplog):
-    read(saved(table(**{f"c{at}": ["us", "US"] * 200 for at in range(30)})))
-    assert caplog.text.count("differ only in case") == 1

@@ -47,7 +47,7 @@ def test_a_healthy_run_raises_nothing_and_ranks_its_features(ltr):
             ["model.hidden=[256,256]", "model.noise=0", "train.epochs=25", "train.patience=null"],
             "Overfitting",
         ),
-        (["train.lr=0.0005", "train.epochs=4", "train.schedule=constant"], "Still improving"),
+        (["train.lr=0.0003", "train.epochs=4", "train.schedule=constant"], "Still improving"),
         (["data.ignore=[1,2,3,4,5,6,7,8]"], "Collapse"),
         (["train.lr=300", "train.clip_norm=null"], "Exploding gradients"),
     ],

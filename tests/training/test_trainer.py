@@ -185,25 +185,6 @@ def test_defaults_never_replace_a_written_setting(ltr):
     assert config["train"]["batch_size"] == 700 and config["loss"]["target"] == "softmax"
 
 
-def test_a_column_that_only_memorises_is_muted():
-    random = np.random.default_rng(0)
-
-    def part():
-        tag, x = random.integers(150, size=3000), random.normal(size=3000)
-        label = x + 2 * random.normal(size=150)[tag] > 1
-        return lists_of(label.reshape(-1, 10).astype(int), x=x, tag=tag)
-
-    rows, other = part(), part()
-
-    def reads_the_tag(valid, **model):
-        settings = {"data": {"categorical": ["tag"]}, "train": {"epochs": 2, "batch_size": 32}}
-        ranker = fit(rows, valid, model=model | {"members": 2}, **settings)
-        return differ(predict(ranker, rows), predict(ranker, rows.assign(tag=0)))
-
-    assert not reads_the_tag(other)
-    assert reads_the_tag(rows) and reads_the_tag(other, mute=False)
-
-
 def test_each_epoch_shuffles_the_lists_anew():
     rows = lists_of([[0, top] for top in range(1, 17)])
     _, calls = watch(rows, train=FROZEN | {"epochs": 2, "batch_size": 1})

@@ -9,6 +9,7 @@ import pyarrow as pa
 from ltr.columns.cells import Cells, Column, is_blank
 from ltr.columns.kind import kind_named
 from ltr.config import DataConfig
+from ltr.data.dataset import offsets_of
 from ltr.data.table import Schema
 from ltr.errors import InputError, ParseError, some
 from ltr.io.numbers import Predicate
@@ -71,7 +72,14 @@ class Converter:
         self.decimal = config.decimal
         if self.decimal == "auto" and any(Cells(name, sample[name]).has_decimal_commas() for name in numbers):
             self.decimal = "comma"
-        text_roles = ("query", "doc", "split_group", "split_time", "label" if config.grades else "")
+        text_roles = (
+            "query",
+            "query_text",
+            "doc",
+            "split_group",
+            "split_time",
+            "label" if config.grades else "",
+        )
         texts = {self.own.get(name) for name in (*request.texts, *map(plan.roles.get, text_roles)) if name}
         self.numeric = set() if self.decimal == "comma" else set(numbers) - texts
 
@@ -88,7 +96,10 @@ class Converter:
         columns = self._columns(table)
         if (filled := self._filled_rows(columns)) is not None:
             columns = {name: column.take(filled) for name, column in columns.items()}
-        cells = {name: Cells(name, column, self.decimal) for name, column in columns.items()}
+        cells = {
+            name: Cells(name, column, self.decimal, self.plan.widths.get(name))
+            for name, column in columns.items()
+        }
         try:
             features = self._features(cells, len(table if filled is None else filled))
             roles = {role: self._role(role, cells[name]) for role, name in self.plan.roles.items()}
@@ -125,11 +136,15 @@ class Converter:
     def _features(self, cells: dict[str, Cells], rows: int) -> dict[str, Any]:
         features: dict[str, Any] = {}
         for key, (kind, names) in self.kinds.items():
-            parsed: Any = np.empty((len(names), rows), kind.dtype) if kind.dtype else [None] * len(names)
-            for index, name in enumerate(names):
+            starts = offsets_of(np.array([self.plan.widths.get(name, 1) for name in names], np.int64))
+            parsed: Any = np.empty((starts[-1], rows), kind.dtype) if kind.dtype else [None] * len(names)
+            for name, start, end in zip(names, starts, starts[1:], strict=False):
                 try:
                     with np.errstate(over="ignore"):
-                        parsed[index] = kind.parse(cells[name])
+                        values = kind.parse(cells[name])
+                        parsed[slice(start, end) if kind.dtype else start] = (
+                            values.T if kind.dtype else values
+                        )
                 except ParseError:
                     seemed = self.plan.inferred.get(name)
                     was_misjudged = seemed == "empty" or (seemed == "numbers" and cells[name].are_codes())

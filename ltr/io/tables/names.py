@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ltr.data.table import MAX_FEATURES, name_key
+from ltr.data.table import MAX_FEATURES, is_id_name, name_key
 from ltr.errors import InputError, some, suggestion
 
 KEEP_COLUMN = "ltr_keep"
@@ -22,6 +22,7 @@ _USUAL = {
         "click clicked is_click is_clicked click_bool",
     ],
     "doc": ["doc_id document_id docno", "item_id product_id prop_id", "doc document item id"],
+    "query_text": ["query query_text query_string search_term search_query search_text keywords question q"],
     "weight": ["query_weight group_weight list_weight sample_weight"],
     "position": [
         "position shown_position display_position rank_position",
@@ -40,9 +41,8 @@ def id_or_index(name: str) -> str | None:
     """What a column's name alone gives away: that it holds "ids", or a saved frame's "row numbers"."""
     if re.fullmatch(r"unnamed: \d+|__index_level_\d+__|index", name, re.IGNORECASE):
         return "row numbers"
-    has_id_suffix = re.search(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z]I[dD]$", name.strip())
     is_usual = name_key(name) in USUAL_NAMES["query"][0] | USUAL_NAMES["doc"][0]
-    return "ids" if is_usual or has_id_suffix else None
+    return "ids" if is_usual or is_id_name(name) else None
 
 
 class Header:

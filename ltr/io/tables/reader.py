@@ -67,12 +67,14 @@ def _sample(file: TableFile) -> pa.Table:
 
 
 def _read(files: Files, sample: pa.Table, plan: Plan, config: DataConfig, request: Request) -> Table:
-    roles = {role: name for role, name in plan.roles.items() if role in ("query", "label", "doc")}
+    roles = {
+        role: name for role, name in plan.roles.items() if role in ("query", "query_text", "label", "doc")
+    }
     schema = request.schema if request.schema and request.schema.columns else Schema(roles=roles)
-    schema = replace(schema, columns=plan.columns)
+    schema = replace(schema, columns=plan.columns, widths=plan.widths)
     # Numbers go straight into their matrix, so that they are never held twice.
     dtypes = {kind: dtype for kind in schema.by_kind() if (dtype := kind_named(kind).dtype)}
-    matrices = {kind: GrowingMatrix(len(schema.names(kind)), dtype) for kind, dtype in dtypes.items()}
+    matrices = {kind: GrowingMatrix(schema.width(kind), dtype) for kind, dtype in dtypes.items()}
     pieces, file_rows, done = list[Piece](), [], 0.0
     with progress("Reading", 100 * len(files), "%") as advance:
         for file in files:
@@ -123,6 +125,11 @@ def _table(origin: Origin, schema: Schema, blocks: Blocks, pieces: list[Piece], 
     roles = {role: joined([piece.roles[role] for piece in pieces]) for role in first.roles.keys() - {"doc"}}
     extras = {name: joined([piece.extras[name] for piece in pieces]) for name in first.extras}
     extras |= {getattr(config, role): roles[role] for role in ("split_group", "split_time") if role in roles}
+    extras |= (
+        {schema.roles["query_text"]: roles["query_text"]}
+        if "query_text" in roles.keys() & schema.roles
+        else {}
+    )
     labels = roles["label"].astype(np.float32) if "label" in roles else None
     feedback = Grades(labels)
     if "position" in roles or "propensity" in roles:
@@ -139,7 +146,7 @@ def _doc_ids(parts: list[pa.Array]) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def _without_rejected(table: Table, plan: Plan) -> Table:
-    blocks, twinned = dict(table.blocks), []
+    blocks = dict(table.blocks)
     for kind, block in table.blocks.items():
         columns = dict(zip(table.schema.names(kind), block.coded(), strict=False))
         for name, column in list(columns.items()):
@@ -147,20 +154,10 @@ def _without_rejected(table: Table, plan: Plan) -> Table:
                 plan.left_out[name] = reason
                 del columns[name], plan.columns[name]
                 blocks[kind] = Block.of(list(columns.values())) if columns else block
-            elif twins := _case_twins(column.values.tolist()):
-                twinned.append(f"{some(twins)} in column {name!r}")
-    if twinned:
-        more = f", as do values in {len(twinned) - 1:,} more columns" if twinned[1:] else ""
-        log.warning(f"{table.origin}: {twinned[0]} differ only in case{more}. Each is its own category.")
-    schema = replace(table.schema, columns=plan.columns)
+    schema = replace(
+        table.schema, columns=plan.columns, left_out=[*(table.schema.left_out or ()), *plan.left_out]
+    )
     return replace(table, schema=schema, blocks={kind: blocks[kind] for kind in schema.by_kind()})
-
-
-def _case_twins(values: list[str]) -> list[str]:
-    """Two values that differ only in letter case, if there are any."""
-    spellings = {value.casefold(): value for value in values}
-    twin = min(set(values) - set(spellings.values())) if len(spellings) < len(values) else None
-    return [] if twin is None else [twin, spellings[twin.casefold()]]
 
 
 def _announce(plan: Plan, schema: Schema) -> None:

@@ -1,0 +1,53 @@
+"""A ridge regression within lists, which shows what the dense features explain before any training."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ltr.data.dataset import Dataset, centered, chunks
+from ltr.models.features import CHUNK_ROWS
+
+_MAX_ROWS, _MAX_OPERATIONS = 50_000, 1e9
+_MAX_FEATURES = 1000  # Among more, no single one stands out, and the solve would be slow.
+_FULL_NOISE_SHARE, _NO_NOISE_SHARE = 0.15, 0.4
+
+
+class LinearProbe:
+    """`dense` gives the rescaled features of a slice of `data`'s rows. Each list weighs the same."""
+
+    def __init__(self, data: Dataset, dense: Callable[[slice], np.ndarray]) -> None:
+        self._data, self._dense = data, dense
+        self._targets = data.centered(data.feedback.relevance(data.offsets))
+        self._chunks, self._width = list(chunks(data.offsets, CHUNK_ROWS)), dense(slice(1)).shape[1]
+
+    def residuals(self) -> np.ndarray:
+        """What it leaves of each row's relevance, within its list."""
+        weights = self._solve(ridge=0.001)[0]
+        return self._targets - np.concatenate([self._centered(*chunk) @ weights for chunk in self._chunks])
+
+    def noise_scale(self) -> np.ndarray:
+        """For each feature, from 1 down to 0 as its share of the explained variance grows.
+
+        Noise helps a model spread its trust over many weak features, but would blur a strong one.
+        """
+        weights, moments = self._solve(ridge=0.05)
+        shares = weights * moments / max(weights @ moments, 1e-30)
+        return np.interp(shares, [_FULL_NOISE_SHARE, _NO_NOISE_SHARE], [1, 0])
+
+    def _solve(self, ridge: float) -> tuple[np.ndarray, np.ndarray]:
+        """The weights, and each feature's covariance with the targets."""
+        if not 0 < (width := self._width) <= _MAX_FEATURES:
+            return np.zeros(width), np.zeros(width)
+        gram, moments = np.zeros((width, width)), np.zeros(width)
+        step = len(self._targets) // int(min(_MAX_ROWS, _MAX_OPERATIONS / width**2 + 10 * width)) + 1
+        for lists, rows in self._chunks[::step]:
+            lengths = self._data.lengths[lists]
+            root_weights = (lengths**-0.5).repeat(lengths)
+            x = self._centered(lists, rows) * root_weights[:, None]
+            gram, moments = gram + x.T @ x, moments + (self._targets[rows] * root_weights) @ x
+        penalty = ridge * np.trace(gram) / width + 1e-9
+        return np.linalg.solve(gram + penalty * np.eye(width), moments), moments
+
+    def _centered(self, lists: slice, rows: slice) -> np.ndarray:
+        # In float32, the order of the rows would show in the last bits of the records.
+        return centered(np.nan_to_num(self._dense(rows)).astype(np.float64), self._data.lengths[lists])

@@ -1,0 +1,82 @@
+"""Records, or target encodings: for each id or pair of ids, the shrunk mean of its labels and its count."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ltr.columns.bags import lookup
+
+_KEY_RANGE = 2**41 - 21  # A prime that leaves 22 bits for a fold's number.
+_FOLD_BITS = 22
+_MULTIPLIER = 2_654_435_761
+
+
+@dataclass(frozen=True)
+class Record:
+    """Of one bag, or of all pairs from two. It gives two features: the shrunk mean and the log count."""
+
+    bags: Sequence[int]
+    widths: Sequence[int]  # How many ids of each bag count.
+    prior: float  # A mean is shrunk as if by so many labels of 0.
+    keys: np.ndarray  # Ascending.
+    sums: np.ndarray  # 0 for an unseen key, and then one for each.
+    counts: np.ndarray
+
+    def keys_of(self, bags: Sequence[Tensor]) -> Tensor:
+        """`[rows, keys]`, with 0 for none."""
+        one, *others = (
+            bags[bag][:, :width].long() for bag, width in zip(self.bags, self.widths, strict=True)
+        )
+        if not others:
+            return one
+        one, other = one[:, :, None], others[0][:, None, :]
+        return (((one * _MULTIPLIER + other) % _KEY_RANGE + 1) * ((one > 0) & (other > 0))).flatten(1)
+
+    def __call__(self, bags: Sequence[Tensor]) -> Tensor:
+        """float64 `[rows, 2]`, for rows that training has not seen."""
+        index = lookup(self.keys_of(bags), torch.from_numpy(self.keys))
+        sums, counts = (torch.from_numpy(each)[index].double() for each in (self.sums, self.counts))
+        terms = torch.stack(self.terms(sums, counts), 1).sum(2)
+        return terms / (counts > 0).double().sum(1, keepdim=True).clamp(min=1).sqrt()
+
+    def terms(self, sums: Tensor, counts: Tensor) -> list[Tensor]:
+        return [sums / (counts + self.prior), (counts + 1).log()]
+
+
+class Tally:
+    """The training rows' keys for one record, sorted so that each fold's share can be taken out again."""
+
+    def __init__(self, record: Record, bags: Sequence[Tensor], folds: np.ndarray, ordered: bool) -> None:
+        """`folds` has a number for each row. If they are `ordered` in time, a row sees only earlier ones."""
+        rows, keys, self.size = [], [], len(folds)
+        step = max(2**22 // int(np.prod(record.widths)), 1)
+        for start in range(0, len(folds), step):
+            part = record.keys_of([bag[start : start + step] for bag in bags]).numpy()
+            rows.append(start + np.repeat(np.arange(len(part), dtype=np.int32), np.count_nonzero(part, 1)))
+            keys.append(part[part > 0])
+        self.rows, self.ordered = np.concatenate(rows), ordered
+        # A cell is one key in one fold.
+        cells, self.cell_of = np.unique(
+            np.concatenate(keys) << _FOLD_BITS | folds[self.rows], return_inverse=True
+        )
+        starts_key = np.diff(cells >> _FOLD_BITS, prepend=0) > 0
+        self.keys, self.key_of = cells[starts_key] >> _FOLD_BITS, np.cumsum(starts_key) - 1
+
+    def totals(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From a value for each row: each key's sum, and the part of it that each cell must not see."""
+        by_cell = np.bincount(self.cell_of, values[self.rows], len(self.key_of))
+        by_key = np.bincount(self.key_of, by_cell, len(self.keys))
+        later = np.cumsum(by_key)[self.key_of] - np.cumsum(by_cell) if self.ordered else 0
+        return by_key, by_cell + later
+
+    def out_of_fold(self, record: Record, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The training rows' features `[rows, 2]`, from the sum and the count that each cell may see."""
+        counts = counts.round().clip(0)
+        terms = record.terms(torch.from_numpy(sums * (counts > 0)), torch.from_numpy(counts))
+        *features, seen = (
+            np.bincount(self.rows, np.asarray(each)[self.cell_of], self.size) for each in (*terms, counts > 0)
+        )
+        return np.asarray(np.stack(features, 1) / np.sqrt(seen.clip(1))[:, None])

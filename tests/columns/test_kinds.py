@@ -1,0 +1,150 @@
+"""A table with every kind of column, in each format and through each command."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import polars as pl
+import pytest
+
+from ltr import InputError, Ranker
+from tests.conftest import exit_code
+from tests.examples import ROOT, log_of, numbers_in, read
+from tests.probes import full_disk_after_one_epoch
+
+SHORT = ["train.epochs=2", "train.batch_size=32", "model.members=2", "train.precision=fp32"]
+KINDS = {"query": "text", "title": "text", "user_id": "categorical", "product_id": "categorical"}
+KINDS |= {"tags": "tags", "listed": "times", "asked": "vectors", "found": "vectors", "price": "numeric"}
+
+
+def every_kind():
+    rows, random = pd.read_csv(ROOT / "data/products.csv")[:2400], np.random.default_rng(0)
+    asked = random.normal(size=(300, 6)).repeat(8, 0).round(2)
+    found = (asked * rows.grade.to_numpy()[:, None] / 9 + random.normal(size=asked.shape)).round(2)
+    rows = rows.assign(asked=asked.tolist(), found=found.tolist(), price=random.random(2400).round(2))
+    rows = rows.assign(tags=rows.tags.str.split("|"), listed=pd.to_datetime(rows.listed))
+    for start, name in enumerate(["title", "tags", "listed", "found", "price"]):
+        rows.loc[start::17, name] = None
+    return rows
+
+
+ROWS = every_kind()
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kinds")
+    ROWS.to_parquet(data := folder / "rows.parquet")
+    assert (
+        exit_code(["train", "--data", data, "--out", folder / "run", *(f"--set={each}" for each in SHORT)])
+        == 0
+    )
+    return folder / "run", data
+
+
+def test_every_format_gives_the_same_kinds_and_scores(ltr, trained):
+    run, data = trained
+    ROWS.to_csv("python.csv", index=False)
+    ROWS.assign(tags=ROWS.tags.str.join("|")).to_csv("bars.csv", index=False)
+    ROWS.to_json("rows.jsonl", orient="records", lines=True, date_format="iso")
+    pd.read_parquet(data).to_csv("numpy.csv", index=False)
+    ranker = pickle.loads(pickle.dumps(Ranker.load(run)))
+    expected = ranker.predict(ROWS)
+    np.testing.assert_allclose(ranker.predict(pl.read_parquet(data)), expected, atol=1e-5)
+    np.testing.assert_allclose(ranker.predict(ROWS[8:16]), expected[8:16], atol=1e-5)
+    for path in (data, "python.csv", "bars.csv", "rows.jsonl", "numpy.csv"):
+        assert read(path).table.schema.columns == KINDS, path
+        ltr("predict", "--checkpoint", run, "--data", path, "--out=scores.txt", "--overwrite")
+        np.testing.assert_allclose(numbers_in("scores.txt"), expected, atol=1e-5, err_msg=str(path))
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells"),
+    [("text", ["a", "b"]), ("tags", ["a", "b"]), ("vectors", ["[1, 2]", "[3, 4]"]), ("times", [1, 2])],
+)
+def test_a_kind_can_be_declared(kind, cells):
+    pd.DataFrame({"qid": np.arange(40) // 2, "label": [0, 1] * 20, "z": cells * 20}).to_csv(
+        "a.csv", index=False
+    )
+    assert read("a.csv").table.schema.columns["z"] != kind
+    assert read("a.csv", **{kind: ["z"]}).table.schema.columns["z"] == kind
+
+
+def test_a_ragged_vector_is_an_error_with_its_row():
+    rows = ROWS.copy()
+    rows.at[99, "found"] = [0.5, 0.5]
+    rows.to_csv("a.csv", index=False)
+    with pytest.raises(InputError, match=r"a\.csv:101: .*'found'"):
+        read("a.csv")
+
+
+def padded(cells, filler, dtype):
+    width = max(1, *map(len, cells))
+    return np.array([[*cell, *[filler] * (width - len(cell))] for cell in cells], dtype)
+
+
+@pytest.mark.parametrize("integer_ids", [False, True])
+def test_onnx_scores_raw_values(ltr, trained, integer_ids):
+    ltr("export", "--checkpoint", trained[0], "--out=model.onnx", *["--integer-ids"] * integer_ids)
+    session = onnxruntime.InferenceSession("model.onnx")
+    about = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
+    rows = ROWS[:64].copy()
+    rows.loc[5::9, ["title", "product_id"]] = "Ein völlig neuer 桌子 " * 20, "unseen"
+    rows.at[6, "tags"] = ["unseen", "modern"]
+
+    def coded(name, texts):
+        ids = (
+            {value: number for number, value in enumerate(about["vocabularies"][name], 1)}
+            if integer_ids
+            else {}
+        )
+        return np.vectorize(lambda text: ids.get(text, 0))(texts) if ids else texts
+
+    scores = []
+    for _, docs in rows.groupby("query_id", sort=False):
+        categories = [coded(name, docs[name].to_numpy(object)) for name in about["categorical"]]
+        inputs = {"features": docs[about["features"]].to_numpy("f4"), "categories": np.stack(categories, 1)}
+        inputs["times"] = (docs[about["times"]] - pd.Timestamp(0)).to_numpy() / np.timedelta64(1, "s")
+        inputs["tags_0"] = coded("tags", padded([tags or [] for tags in docs.tags], "", object))
+        for index, name in enumerate(about["text"]):
+            inputs[f"text_{index}"] = padded(
+                [list(map(ord, text)) for text in docs[name].fillna("")], 0, "i4"
+            )
+        for index, name in enumerate(about["vectors"]):
+            inputs[f"vectors_{index}"] = np.float32([vector or [np.nan] * 6 for vector in docs[name]])
+        scores += session.run(["score"], inputs)
+    np.testing.assert_allclose(np.concatenate(scores), Ranker.load(trained[0]).predict(rows), atol=1e-4)
+
+
+def test_it_resumes_to_the_unbroken_run(ltr, trained):
+    with full_disk_after_one_epoch("run"):
+        ltr("train", "--data", trained[1], "--out=run", set=SHORT, code=1)
+    ltr("train", "--out=run", "--resume")
+    assert log_of("run") == log_of(trained[0])
+
+
+def test_the_other_commands(ltr, trained):
+    run, data = trained
+    assert ltr("inspect", "--data", data, "--json").json["kinds"]["vectors"] == ["asked", "found"]
+    ltr("report", "--run", run, "--out=report.html")
+    assert set(pd.read_csv("report.importance.csv").feature) == set(KINDS)
+    ltr("sample", "--data", data, "--out=short.parquet", "--max-docs=4")
+    assert read("short.parquet").table.schema.columns == KINDS
+    ltr(
+        "train", "--data=short.parquet", "--out=next", set=[f"train.init={run}", "train.refit=true", SHORT[0]]
+    )
+    assert ltr("eval", "--checkpoint=next", "--data", data, "--json").json["metrics"]["ndcg@10"] > 0.9
+    ltr("tune", "--data", data, "--trials=2", "--out=tuned", set=SHORT)
+    assert Path("tuned/best.yaml").exists()
+
+
+def test_trees_get_the_derived_features(ltr, trained):
+    only_text = [*SHORT, "data.features=[query,title]"]
+    results = ltr(
+        "compare", "--data", trained[1], "--folds=2", "--baseline=lightgbm", "--json", set=only_text
+    )
+    network, trees = (each["metrics"]["ndcg@10"] for each in results.json["results"])
+    assert trees > 0.85 and trees > network - 0.03
