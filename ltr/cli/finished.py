@@ -41,7 +41,7 @@ def _scored_runs(runs: list[Path], source: Source, allow_seen: bool) -> list[Sco
         scored.append(scored_by(model, own))
         if not allow_seen and _has_seen(model, scored[-1].data, source.paths):
             raise InputError(
-                f"{scored[-1].data}: {path} trained on these lists, which flatters it. "
+                f"{scored[-1].data}: {path} trained on these lists, which inflates its result. "
                 "Compare on other queries, or pass --allow-seen."
             )
     first = scored[0]

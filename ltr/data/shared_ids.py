@@ -50,7 +50,7 @@ def check_held_out(parts: Mapping[str, Dataset | None], config: DataConfig) -> N
             continue
         both = f"in both {name} and {other_name}"
         if same := _same_lists(data, other, shared[:: len(shared) // _COMPARED_LISTS + 1]):
-            cause = f"the same lists are {both} ({some(same)}), which would flatter the {other_name} result"
+            cause = f"the same lists are {both} ({some(same)}), which would inflate the {other_name} result"
             answer = {setting("allow_overlap", "true"): "to measure on them anyway"}
             ask(other, [Question(f"{cause}. Remove them from one", answer)])
         is_chance = not shared_queries(data, other) or (_counts_up(data) and _counts_up(other))

@@ -6,7 +6,7 @@ from pathlib import Path
 from scripts.bench.workload import Workload
 
 SUITES = ["reading", "tables", "training", "losses", "metrics", "memory", "out_of_core", "commands"]
-SUITES += ["serving", "trees", "gpu"]
+SUITES += ["serving", "trees", "columns", "gpu"]
 
 parser = argparse.ArgumentParser(prog="python -m scripts.bench", description="Time ltr beside its peers.")
 parser.add_argument("suites", nargs="+", choices=SUITES)
@@ -15,11 +15,17 @@ parser.add_argument("--allrank", type=Path, default=Path(".venv-allrank/bin/pyth
 parser.add_argument("--work", type=Path, help="keep the generated files here, to use them again")
 parser.add_argument("--table", type=Path, help="a real table in five parts, for serving and trees")
 parser.add_argument("--ignore", default="", help="columns of that table that trees leaves out")
+parser.add_argument("--sets", type=Path, nargs="*", default=[], help="raw tables in five parts, for columns")
 options = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as scratch:
     workload = Workload(
-        options.mslr, options.work or Path(scratch), options.allrank, options.table, options.ignore
+        options.mslr,
+        options.work or Path(scratch),
+        options.allrank,
+        options.table,
+        options.ignore,
+        options.sets,
     )
     for suite in options.suites:
         print(f"\n## {suite}\n")

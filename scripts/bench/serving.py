@@ -13,7 +13,9 @@ import torch
 
 from ltr import Ranker
 from ltr.cli import app
+from ltr.config import DataConfig
 from ltr.io.read import read_dataset
+from ltr.io.request import Request
 from scripts.bench.timing import header, ltr, medians, row
 from scripts.bench.workload import Workload
 
@@ -30,21 +32,21 @@ def run(workload: Workload) -> None:
 def _measure(trained_on: Path, scored: Path, scratch: Path) -> None:
     ltr("train", "--data", trained_on, "--out", scratch / "run")
     ltr("export", "--checkpoint", scratch / "run", "--out", scratch / "model.onnx")
-    ranker, whole = Ranker.load(scratch / "run"), read_dataset([scored])
+    ranker = Ranker.load(scratch / "run")
+    whole = read_dataset([scored], DataConfig(), Request(ranker.scorer_.spec.schema))
     data = whole.subsample(ROWS).copy()
-    schema, numbers, queries = data.table.schema, data.table.features, data.table.queries.codes
-    inputs, table = {"features": numbers}, numbers
-    if categories := data.table.blocks.get("categorical"):
-        texts = np.array([column.values[column.codes] for column in categories.coded()], object).T
-        inputs["categories"] = np.ascontiguousarray(texts)
-        table = pd.DataFrame(numbers, columns=schema.names()).join(
-            pd.DataFrame(texts, columns=schema.names("categorical"))
+    numbers, queries, inputs = data.table.features, data.table.queries.codes, dict[str, np.ndarray]()
+    for name, kind in ranker.scorer_.encoder.featurizer.kinds.items():
+        inputs |= zip(
+            kind.inputs, map(np.ascontiguousarray, kind.onnx_feed(data.table.blocks[name])), strict=True
         )
+    columns = {
+        name: cells if texts is None else texts[cells].tolist() for name, cells, texts in data.table.columns()
+    }
+    table = pd.DataFrame(columns) if len(inputs) > 1 else numbers
     settings = {"objective": "lambdarank", "num_leaves": 255, "min_data_in_leaf": 5, "verbose": -1}
     trees = lightgbm.train(settings, lightgbm.Dataset(numbers, data.labels, group=data.lengths), 500)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(scratch / "model.onnx", options)
+    session = session_of(scratch / "model.onnx")
 
     def onnx(start: int, end: int) -> object:
         return session.run(None, {name: values[start:end] for name, values in inputs.items()})
@@ -69,11 +71,17 @@ def _measure(trained_on: Path, scored: Path, scratch: Path) -> None:
     seconds = medians(*(bulk for bulk, _ in ways.values()), repeats=3)
     for (name, (_, one_list)), taken in zip(ways.items(), seconds, strict=True):
         rate = len((data if one_list else whole).rows) / taken
-        tails = _latency(one_list) if one_list else ("", "")
+        tails = latency(one_list) if one_list else ("", "")
         row(trained_on.name, name, f"{round(rate, -3):,.0f}", rate / (len(data.rows) / seconds[0]), *tails)
 
 
-def _latency(job: Callable[[], object]) -> list[float]:
+def session_of(model: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model, options)
+
+
+def latency(job: Callable[[], object]) -> list[float]:
     threads, times = torch.get_num_threads(), []
     torch.set_num_threads(1)
     for _ in range(1100):

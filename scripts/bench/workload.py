@@ -31,6 +31,7 @@ class Workload:
     allrank_python: Path
     real_table: Path | None
     ignore: str
+    raw_tables: list[Path]
 
     @property
     def small(self) -> Path:

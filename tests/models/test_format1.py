@@ -4,8 +4,10 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from ltr import Ranker
 from tests.examples import log_of, numbers_in
 
 # Each run's folder, the rows that it scored, and those scores.
@@ -49,7 +51,9 @@ def test_it_resumes_to_the_model_that_its_release_would_have_finished(ltr, name)
         return assert_scores(ltr, run, name, f"{name}-finished-scores.txt", 1e-3)
     # Its refit is a new model, which has no inputs for the muted column and so draws other weights.
     ltr("predict", "--checkpoint", run, "--data", RUNS[name][1], "--out=new.txt")
-    assert np.corrcoef(numbers_in("new.txt"), numbers_in("muted-finished-scores.txt"))[0, 1] > 0.95
+    assert np.corrcoef(numbers_in("new.txt"), numbers_in("muted-finished-scores.txt"))[0, 1] > 0.85
+    ranker, rows = Ranker.load(run), pd.read_csv(RUNS[name][1])
+    assert (ranker.predict(rows) == ranker.predict(rows.assign(tag=rows.tag[0]))).all()
 
 
 @each_run

@@ -1,0 +1,1 @@
+model: {adaptive_noise: false}

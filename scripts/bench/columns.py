@@ -1,0 +1,97 @@
+"""Raw tables: time and quality beside trees on the derived features, growth with size, and ONNX latency."""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ltr import Ranker
+from ltr.config import load_config
+from ltr.experiments.baselines import TreeWorker, tree_features
+from ltr.io.read import read_splits
+from ltr.metrics import Evaluator
+from scripts.bench.serving import latency, session_of
+from scripts.bench.timing import header, ltr, ltr_train, row
+from scripts.bench.workload import Workload
+
+TREES = ("catboost", "lightgbm")
+
+
+def run(workload: Workload) -> None:
+    header("set", "ltr, s", "NDCG@10", *(f"{name}, {what}" for name in TREES for what in ("s", "NDCG@10")))
+    for folder in workload.raw_tables:
+        _beside_trees(folder)
+    print()
+    header("rows", "ids", "whole process, s", "an epoch, s", "peak GB")
+    with tempfile.TemporaryDirectory() as scratch:
+        for rows, ids in ((200_000, 1000), (2_000_000, 1000), (2_000_000, 1_000_000)):
+            _growth(rows, ids, Path(scratch))
+        print()
+        _onnx_latency(Path(scratch))
+
+
+def _beside_trees(folder: Path) -> None:
+    """The whole `ltr train` process on fold 1, and the trees' training alone."""
+    *train, valid, test = sorted(folder.glob("S*"))
+    files = [f"data.train=[{','.join(map(str, train))}]", f"data.valid={valid}", f"data.test={test}"]
+    ours = ltr_train("--json", settings=files)
+    cells = [ours.seconds, f"{json.loads(ours.stdout)['test']['metrics']['ndcg@10']:.4f}"]
+    splits = read_splits(config := load_config(None, files))
+    assert splits.test is not None
+    for _ in range(2):  # The second time is free of imports, as the trees' will be.
+        started = time.perf_counter()
+        list(tree_features(config, splits))
+    deriving = time.perf_counter() - started
+    with TreeWorker() as trees:
+        for name in TREES:
+            scores, seconds = trees.scores(name, config, splits, Evaluator(), 0)
+            cells += [seconds - deriving, f"{Evaluator().mean(splits.test, scores):.4f}"]
+    row(folder.name, *cells)
+
+
+def generated(rows: int, ids: int) -> pd.DataFrame:
+    """Lists of 20, with a query of 3 words, titles of 12, an item id and tags."""
+    random = np.random.default_rng(0)
+    words = np.array(["".join(random.choice(list("abcdefghijklmnop"), 6)) for _ in range(20_000)])
+
+    def texts(count: int, length: int, joiner: str = " ", vocabulary: int = len(words)) -> np.ndarray:
+        picked = words[(vocabulary ** random.random((count, length))).astype(int) - 1]
+        return np.array([joiner.join(each) for each in picked.tolist()], object)
+
+    items, lists = random.permutation(rows) % ids, np.arange(rows) // 20
+    labels = random.normal(size=ids)[items] + random.normal(size=rows) > 1
+    columns = {
+        "qid": lists,
+        "label": labels.astype(int),
+        "query": texts(rows // 20, 3)[lists],
+        "item_id": items,
+    }
+    return pd.DataFrame(columns | {"title": texts(ids, 12)[items], "tags": texts(ids, 3, "|", 50)[items]})
+
+
+def _growth(rows: int, ids: int, scratch: Path) -> None:
+    generated(rows, ids).to_parquet(data := scratch / "rows.parquet")
+    done = ltr("train", "--data", data, "--out", run := scratch / f"{rows}-{ids}", "--set=train.epochs=2")
+    last = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])
+    row(f"{rows:,}", f"{ids:,}", done.seconds, last["seconds"], done.peak_gb)
+
+
+def _onnx_latency(scratch: Path) -> None:
+    Ranker.load(scratch / "200000-1000").save(scratch / "model.onnx")
+    session, docs = session_of(scratch / "model.onnx"), generated(100, 100).to_dict("list")
+
+    def score() -> object:
+        inputs = {
+            "features": np.empty((100, 0), "f4"),
+            "categories": np.array([list(map(str, docs["item_id"]))], object).T,
+        }
+        inputs["tags_0"] = np.array([tags.split("|") for tags in docs["tags"]], object)
+        for index, texts in enumerate(([docs["query"][0]] * 100, docs["title"])):
+            inputs[f"text_{index}"] = np.array(texts)[:, None].view(np.int32)
+        return session.run(None, inputs)
+
+    header("100 documents from Python strings through ONNX: median, ms", "99th percentile, ms")
+    row(*latency(score))
