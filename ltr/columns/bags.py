@@ -20,6 +20,11 @@ def lookup(ids: Tensor, keys: Tensor) -> Tensor:
     return (index + 1) * (keys[index] == ids)
 
 
+def take(table: Tensor, index: Tensor) -> Tensor:
+    """`table[index]`, in the form that both torch and ONNX run fastest."""
+    return table.index_select(0, index.flatten()).view(index.shape)
+
+
 def with_width(values: Tensor, width: int) -> Tensor:
     """Truncated, or padded with 0."""
     return pad(values, (0, width))[:, :width]

@@ -102,9 +102,13 @@ class Text(Kind):
         return gather
 
     def from_onnx(self, inputs: Sequence["Tensor"]) -> Sequence["Tensor"]:
-        return [
-            each for text, field in zip(inputs, self.fields, strict=True) for each in self._split(text, field)
-        ]
+        prepared = []
+        for index, (text, field) in enumerate(zip(inputs, self.fields, strict=True)):
+            # A model that reads lists gets one at a time, so its query is split only once.
+            is_shared = index == self.query and any(each.compared for each in self.fields)
+            words = self._split(text[:1] if is_shared else text, field)
+            prepared += [each.expand(text.shape[0], -1) for each in words]
+        return prepared
 
     def _split(self, text: "Tensor", field: _Field) -> "Words":
         import torch
@@ -116,14 +120,17 @@ class Text(Kind):
     def encode(self, inputs: Sequence["Tensor"], mean: ListMean) -> Encoded:
         import torch
 
-        from ltr.columns.bags import lookup, similarity_to_list
+        from ltr.columns.bags import lookup, similarity_to_list, take
         from ltr.columns.words import Words, match
 
         size, dense, bags = len(Words._fields), [], []
         texts = [Words(*inputs[start : start + size]) for start in range(0, len(inputs), size)]
         for index, (text, field) in enumerate(zip(texts, self.fields, strict=True)):
             stems, idf = torch.from_numpy(field.stems), torch.from_numpy(field.idf).double()
-            length, own_idf = (text.words > 0).double().sum(1, keepdim=True), idf[lookup(text.stems, stems)]
+            length, own_idf = (
+                (text.words > 0).double().sum(1, keepdim=True),
+                take(idf, lookup(text.stems, stems)),
+            )
             dense += [length, text.is_number.double().sum(1, keepdim=True) / length.clamp(min=1)]
             dense += [similarity_to_list(text.stems, own_idf, mean)] if field.compared else []
             # The whole text's hash serves as an id where the table has none.
@@ -131,7 +138,7 @@ class Text(Kind):
             if self.query in (None, index):
                 continue
             query = texts[self.query or 0]
-            query_idf = idf[lookup(query.stems, stems)] * (query.words > 0)
+            query_idf = take(idf, lookup(query.stems, stems)) * (query.words > 0)
             features, found = match(query, text, query_idf, own_idf, field.mean_length)
             dense.append(features)
             bags.append(query.words * (found == 0))  # The absence of some words matters more.
@@ -150,7 +157,10 @@ class Text(Kind):
         def made_up(field: _Field) -> str:
             return " ".join(random.choice(_EXAMPLE_WORDS, random.integers(field.words + 3)))
 
-        return Block.of([Coded.of(made_up(field) for _ in dense) for field in self.fields])
+        columns = [[made_up(field) for _ in dense] for field in self.fields]
+        if self.query is not None:
+            columns[self.query] = columns[self.query][:1] * len(dense)
+        return Block.of(list(map(Coded.of, columns)))
 
     def onnx_feed(self, block: Block) -> list[np.ndarray]:
         return [_code_points(column.values[column.codes], 2 * MAX_CHARACTERS) for column in block.coded()]

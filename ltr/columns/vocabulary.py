@@ -60,6 +60,8 @@ class Vocabulary:
 
 
 def _canonical(text: str) -> str:
+    if text.isascii() and text.isdigit():  # Most ids, of which there may be millions.
+        return text.lstrip("0") or "0"
     text = unicodedata.normalize("NFKC", text).casefold()
     if text[-1:].isdigit() and text.strip("+-.0123456789") == "":
         with suppress(InvalidOperation):

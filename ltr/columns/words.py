@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ltr.columns.bags import sum_by, with_width
+from ltr.columns.bags import sum_by, take, with_width
 
 _SEPARATOR, _LETTER, _DIGIT, _UNSPACED, _ACCENT = range(5)
 _ACCENTS = range(0x300, 0x370)
@@ -60,7 +60,7 @@ def make_alphabet() -> np.ndarray:
 def split_words(text: Tensor, alphabet: Tensor, characters: int, words: int) -> Words:
     """From code points `[texts, any]`. Each character of an unspaced script is a word, and so is a number."""
     text = with_width(text, characters).long()
-    entries = alphabet[text.clamp(max=len(alphabet) - 1)].long()
+    entries = take(alphabet, text.clamp(max=len(alphabet) - 1)).long()
     entries = torch.where(text < len(alphabet), entries, 8 * text + _UNSPACED)
     is_kept = (entries != _ACCENT).long()
     entries = sum_by(is_kept.cumsum(1) * is_kept, entries, characters)
@@ -72,7 +72,7 @@ def split_words(text: Tensor, alphabet: Tensor, characters: int, words: int) -> 
     index = index * (index <= words)
     columns = torch.arange(characters)
     offsets = columns - pad(sum_by(index, columns * starts, words), (1, 0)).gather(1, index)
-    terms = codes * _MULTIPLIERS[offsets & (len(_MULTIPLIERS) - 1)]
+    terms = codes * take(_MULTIPLIERS, offsets & (len(_MULTIPLIERS) - 1))
     hashes, stems = (
         sum_by(index, each, words) % _PRIME for each in (terms, terms * (offsets < _STEM_LETTERS))
     )

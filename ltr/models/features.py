@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ltr.columns.bags import lookup
+from ltr.columns.bags import lookup, take
 from ltr.columns.kind import Encoded, Kind, ListMean, State, kind_named
 from ltr.data.dataset import Dataset, chunks
 from ltr.data.table import Schema
@@ -67,7 +67,7 @@ class Featurizer:
         tokens = []
         for table, width in zip(self.embeddings, self.token_widths, strict=True):
             index = lookup(encoded.bags[table["bag"]][:, :width].long(), torch.from_numpy(table["ids"]))
-            tokens.append(torch.from_numpy(table["rows"])[index])
+            tokens.append(take(torch.from_numpy(table["rows"]), index))
         return Features(
             dense,
             concatenated([dense[:, :0].long(), *tokens]),

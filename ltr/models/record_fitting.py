@@ -53,15 +53,14 @@ class RecordFitter:
         for candidate in self._candidates(bags):
             tally = Tally(candidate, self._ids, self._folds, self._ordered)
             record, visible = self._tallied(candidate, tally)
-            options = [replace(record, prior=prior) for prior in _PRIORS]
-            outputs = [tally.out_of_fold(option, *visible) for option in options]
-            mean_zs = [self._z_score(novel(output[:, 0]), residuals) for output in outputs]
+            *means, count = tally.out_of_fold(_PRIORS, *visible).T
+            mean_zs = [self._z_score(novel(mean), residuals) for mean in means]
             best = int(np.argmax(mean_zs))
-            count_z = self._z_score(novel(outputs[best][:, 1]), residuals) if len(record.bags) == 1 else 0
+            count_z = self._z_score(novel(count), residuals) if len(record.bags) == 1 else 0
             if mean_zs[best] >= _MIN_MEAN_Z or abs(count_z) >= _MIN_COUNT_Z:
-                records.append(options[best])
-                features.append(outputs[best].astype(np.float32))
-                for column in outputs[best].T:
+                records.append(replace(record, prior=_PRIORS[best]))
+                features.append(np.stack([means[best], count], 1, dtype=np.float32))
+                for column in (means[best], count):
                     if (norm := np.linalg.norm(direction := novel(column))) > 1e-6:
                         basis.append(direction / norm)
                 residuals = novel(residuals)
@@ -75,7 +74,7 @@ class RecordFitter:
             tally = Tally(each, self._ids, self._folds, self._ordered)
             record, visible = self._tallied(each, tally, is_new)
             records.append(record)
-            features.append(tally.out_of_fold(record, *visible).astype(np.float32))
+            features.append(tally.out_of_fold([record.prior], *visible).astype(np.float32))
         return records, features
 
     def _candidates(self, bags: Sequence[Bag]) -> Iterator[Record]:

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ltr.columns.bags import lookup
+from ltr.columns.bags import lookup, take
+from ltr.data.dataset import offsets_of
 
 _KEY_RANGE = 2**41 - 21  # A prime that leaves 22 bits for a fold's number.
 _FOLD_BITS = 22
@@ -38,12 +39,19 @@ class Record:
     def __call__(self, bags: Sequence[Tensor]) -> Tensor:
         """float64 `[rows, 2]`, for rows that training has not seen."""
         index = lookup(self.keys_of(bags), torch.from_numpy(self.keys))
-        sums, counts = (torch.from_numpy(each)[index].double() for each in (self.sums, self.counts))
-        terms = torch.stack(self.terms(sums, counts), 1).sum(2)
-        return terms / (counts > 0).double().sum(1, keepdim=True).clamp(min=1).sqrt()
+        sums, counts = (take(torch.from_numpy(each), index).double() for each in (self.sums, self.counts))
+        return _pooled(_terms(sums, counts, [self.prior]).sum(1))
 
-    def terms(self, sums: Tensor, counts: Tensor) -> list[Tensor]:
-        return [sums / (counts + self.prior), (counts + 1).log()]
+
+def _terms(sums: Tensor, counts: Tensor, priors: Sequence[float]) -> Tensor:
+    """Along a new last axis: each key's mean under each prior, its log count, and whether it is seen."""
+    means = [sums / (counts + prior) for prior in priors]
+    return torch.stack([*means, (counts + 1).log(), (counts > 0).double()], -1)
+
+
+def _pooled(totals: Tensor) -> Tensor:
+    """From the sums of each row's `_terms`, its features."""
+    return totals[:, :-1] / totals[:, -1:].clamp(min=1).sqrt()
 
 
 class Tally:
@@ -51,32 +59,29 @@ class Tally:
 
     def __init__(self, record: Record, bags: Sequence[Tensor], folds: np.ndarray, ordered: bool) -> None:
         """`folds` has a number for each row. If they are `ordered` in time, a row sees only earlier ones."""
-        rows, keys, self.size = [], [], len(folds)
-        step = max(2**22 // int(np.prod(record.widths)), 1)
+        from scipy.sparse import csr_array
+
+        lengths, keys, step = [], [], max(2**22 // int(np.prod(record.widths)), 1)
         for start in range(0, len(folds), step):
             part = record.keys_of([bag[start : start + step] for bag in bags]).numpy()
-            rows.append(start + np.repeat(np.arange(len(part), dtype=np.int32), np.count_nonzero(part, 1)))
-            keys.append(part[part > 0])
-        self.rows, self.ordered = np.concatenate(rows), ordered
+            lengths.append(np.count_nonzero(part, 1))
+            keys.append(part[part > 0] << _FOLD_BITS | folds[start : start + step].repeat(lengths[-1]))
         # A cell is one key in one fold.
-        cells, self.cell_of = np.unique(
-            np.concatenate(keys) << _FOLD_BITS | folds[self.rows], return_inverse=True
-        )
+        cells, cell_of = np.unique(np.concatenate(keys), return_inverse=True)
+        entries = np.ones(len(cell_of)), cell_of, offsets_of(np.concatenate(lengths))
+        self._rows_by_cells, self._ordered = csr_array(entries, (len(folds), len(cells))), ordered
         starts_key = np.diff(cells >> _FOLD_BITS, prepend=0) > 0
         self.keys, self.key_of = cells[starts_key] >> _FOLD_BITS, np.cumsum(starts_key) - 1
 
     def totals(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From a value for each row: each key's sum, and the part of it that each cell must not see."""
-        by_cell = np.bincount(self.cell_of, values[self.rows], len(self.key_of))
+        by_cell = values @ self._rows_by_cells
         by_key = np.bincount(self.key_of, by_cell, len(self.keys))
-        later = np.cumsum(by_key)[self.key_of] - np.cumsum(by_cell) if self.ordered else 0
+        later = np.cumsum(by_key)[self.key_of] - np.cumsum(by_cell) if self._ordered else 0
         return by_key, by_cell + later
 
-    def out_of_fold(self, record: Record, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """The training rows' features `[rows, 2]`, from the sum and the count that each cell may see."""
+    def out_of_fold(self, priors: Sequence[float], sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The training rows' means under each prior and their log counts, from what each cell may see."""
         counts = counts.round().clip(0)
-        terms = record.terms(torch.from_numpy(sums * (counts > 0)), torch.from_numpy(counts))
-        *features, seen = (
-            np.bincount(self.rows, np.asarray(each)[self.cell_of], self.size) for each in (*terms, counts > 0)
-        )
-        return np.asarray(np.stack(features, 1) / np.sqrt(seen.clip(1))[:, None])
+        terms = _terms(torch.from_numpy(sums * (counts > 0)), torch.from_numpy(counts), priors)
+        return _pooled(torch.from_numpy(self._rows_by_cells @ terms.numpy())).numpy()

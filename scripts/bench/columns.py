@@ -27,7 +27,7 @@ def run(workload: Workload) -> None:
     print()
     header("rows", "ids", "whole process, s", "an epoch, s", "peak GB")
     with tempfile.TemporaryDirectory() as scratch:
-        for rows, ids in ((200_000, 1000), (2_000_000, 1000), (2_000_000, 1_000_000)):
+        for rows, ids in ((100_000, 1000), (1_000_000, 1000), (1_000_000, 500_000)):
             _growth(rows, ids, Path(scratch))
         print()
         _onnx_latency(Path(scratch))
@@ -80,7 +80,7 @@ def _growth(rows: int, ids: int, scratch: Path) -> None:
 
 
 def _onnx_latency(scratch: Path) -> None:
-    Ranker.load(scratch / "200000-1000").save(scratch / "model.onnx")
+    Ranker.load(scratch / "100000-1000").save(scratch / "model.onnx")
     session, docs = session_of(scratch / "model.onnx"), generated(100, 100).to_dict("list")
 
     def score() -> object:

@@ -58,7 +58,7 @@ def test_a_rows_record_holds_only_other_folds_or_the_past(ordered):
         (ids[:, None] == ids) & (ids > 0) & (folds[:, None] > folds if ordered else folds[:, None] != folds)
     )
     expected = np.stack([sees @ labels / (sees.sum(1) + 2), np.log1p(sees.sum(1))], 1)
-    np.testing.assert_allclose(tally.out_of_fold(record, *visible), expected, atol=1e-9)
+    np.testing.assert_allclose(tally.out_of_fold([2.0], *visible), expected, atol=1e-9)
 
 
 def repeated_queries():
