@@ -20,7 +20,9 @@ def cell(result: dict[str, Any]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `ltr compare`.")
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog="Other options go to `ltr compare`.", allow_abbrev=False
+    )
     parser.add_argument("--sets", type=Path, nargs="+", required=True, help="folders of five parts each")
     parser.add_argument("--configs", type=Path, nargs="*", default=[], help="to set against the default")
     parser.add_argument("--work", type=Path, default=Path("runs/quality"), help="keeps finished folds")

@@ -220,6 +220,7 @@ class Cells:
                 return self.numbers()
             zoned = matches(self.text, r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?| UTC)$").any()
             iso = pc.replace_substring(self.text, " UTC", "Z")
+            iso = pc.replace_substring_regex(iso, r"^(\d{4})[/.](\d\d)[/.](\d\d)", r"\1-\2-\3")
             text = pc.if_else(matches(self.text, _MISSING), None, iso)
             try:
                 column = text.cast(pa.timestamp("ns", "UTC" if zoned else None))

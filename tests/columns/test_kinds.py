@@ -48,7 +48,7 @@ def trained(tmp_path_factory):
 def test_every_format_gives_the_same_kinds_and_scores(ltr, trained):
     run, data = trained
     ROWS.to_csv("python.csv", index=False)
-    ROWS.assign(tags=ROWS.tags.str.join("|")).to_csv("bars.csv", index=False)
+    ROWS.assign(tags=ROWS.tags.str.join("|")).to_csv("bars.csv", index=False, date_format="%Y/%m/%d")
     ROWS.to_json("rows.jsonl", orient="records", lines=True, date_format="iso")
     pd.read_parquet(data).to_csv("numpy.csv", index=False)
     ranker = pickle.loads(pickle.dumps(Ranker.load(run)))

@@ -5,10 +5,10 @@ import pytest
 
 from ltr.data import matrix
 from ltr.io import streaming
-from tests.examples import SHOP, TRAIN, numbers_in
+from tests.examples import ROOT, SHOP, TRAIN, numbers_in
 
 
-@pytest.mark.parametrize("path", [TRAIN, SHOP])
+@pytest.mark.parametrize("path", [TRAIN, SHOP, ROOT / "data/products.csv"])
 def test_features_on_disk_give_the_same_model_and_leave_nothing(ltr, path, monkeypatch, tmp_path):
     def scores(name):
         notices = ltr("train", "--data", path, "--out", name, set=["train.epochs=2"]).err
