@@ -109,6 +109,8 @@ class Ranker:
 
             if not (qid := query_column(X, model.spec.schema) if hasattr(X, "columns") else None):
                 raise InputError("This model reads whole lists. Pass qid, or qid=0 if X is one list.")
+        if qid is None and "query_text" in model.spec.schema.roles:  # No row may take another's query.
+            qid = np.arange(len(X))
         data = dataset_from(X, None, 0 if qid is None else qid, DataConfig(), Request(model.spec.schema))
         if qid is None:
             data = Dataset(data.table, data.rows, np.arange(len(data.rows) + 1))

@@ -1,6 +1,7 @@
 """Read an Arrow column as numbers, times, vectors or ids, and name the first cell that is none."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,6 +31,10 @@ _FREE_TEXT_NAME = r"(?i)((^|[\W_])(title|text|description|body|snippet|url)|^que
 _WORD = r"[\x{2E80}-\x{9FFF}]{1,2}|[\x{E00}-\x{EFF}]{1,4}|[^\s\x{E00}-\x{EFF}\x{2E80}-\x{9FFF}]+"
 _PROSE_WORDS, _PROSE_VALUES = 3, 20
 _VECTOR = r"(?i)^\[(\s*([+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan)\s*,?)*\s*\]$"
+_LIST = r"""(?s)^\[.*\]$|^\{("[^"]*"|[^":{}])*\}$"""  # The second is how PostgreSQL writes an array.
+_BRACKETED_WORD = r"""^\[[^'"\[\]]*\]."""  # As in the title `[New] desk [2024]`.
+_YEAR_FIRST = r"^(\d{4})[-/.](\d\d)[-/.](\d\d)"
+_ZONE = r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$"
 _MIN_INTEGER_VECTOR = 16
 CellType = Literal["numbers", "dates", "text", "free text", "lists", "vectors", "nested values", "empty"]
 
@@ -49,7 +54,7 @@ class Cells:
         stored = self.column.type.value_type if pa.types.is_dictionary(self.column.type) else self.column.type
         if self.column.null_count == len(self.column):
             return "empty"
-        if _is_number_type(stored):
+        if _is_number_type(stored) or _is_span_type(stored):
             return "numbers"
         if pa.types.is_temporal(stored):
             return "dates"
@@ -61,7 +66,7 @@ class Cells:
             return "nested values"
         if not len(filled := text.filter(~matches(text, _MISSING))):
             return "empty"
-        if matches(filled, r"(?s)^\[.*\]$").mean() > 0.9:
+        if (matches(filled, _LIST) & ~matches(filled, _BRACKETED_WORD)).mean() > 0.9:
             return self._list_type()
         if matches(filled, _DATE).mean() > 0.5:
             return "dates"
@@ -70,7 +75,11 @@ class Cells:
         distinct = filled.unique()
         words = pc.mean(pc.count_substring_regex(distinct, _WORD)).as_py()
         is_prose = words >= (_PROSE_WORDS if len(distinct) > _PROSE_VALUES else 2 * _PROSE_WORDS)
-        return "free text" if is_prose or re.search(_FREE_TEXT_NAME, self.name.strip()) else "text"
+        return "free text" if is_prose or self.has_prose_name else "text"
+
+    @property
+    def has_prose_name(self) -> bool:
+        return bool(re.search(_FREE_TEXT_NAME, self.name.strip()))
 
     def _list_type(self) -> CellType:
         """Lists of numbers are vectors, unless they are whole numbers that could be ids."""
@@ -78,8 +87,9 @@ class Cells:
             return "nested values"
         try:
             lengths, values = self._list_numbers()
-        except ParseError:
-            return "lists"
+        except ParseError:  # A few bad cells among vectors are errors.
+            is_vectors = self.lists is None and matches(self.text, r"^\[\s*-?\d*\.\d+[\s,e]").mean() > 0.5
+            return "vectors" if is_vectors else "lists"
         lengths, has_fractions = lengths[lengths > 0], (values % 1 > 0).any()
         is_long = len(lengths) and lengths.min() == lengths.max() >= _MIN_INTEGER_VECTOR and values.min() <= 0
         return "vectors" if has_fractions or is_long else "lists"
@@ -113,7 +123,7 @@ class Cells:
 
     def has_decimal_commas(self) -> bool:
         """Whether any number has a comma that cannot be a thousands separator."""
-        if _is_number_type(self.column.type):
+        if _is_number_type(self.column.type) or pa.types.is_nested(self.column.type):
             return False
         has_comma = matches(self.text, r"^[+-]?\d*,\d+([eE][+-]?\d+)?$")
         return bool((has_comma & ~matches(self.text, _THOUSANDS % ",")).any())
@@ -123,6 +133,9 @@ class Cells:
         if _is_number_type(stored := self.column.type):
             is_native = pa.types.is_integer(stored) or pa.types.is_floating(stored)
             return _numpy(self.column if is_native else self.column.cast(pa.float64()))
+        if _is_span_type(stored):
+            ticks = self.column.cast(pa.int32() if stored.bit_width == 32 else pa.int64())
+            return _numpy(ticks) / 1000.0 ** ["s", "ms", "us", "ns"].index(stored.unit)
 
         cells = pc.dictionary_encode(self.text)
         words = pc.utf8_lower(cells.dictionary)
@@ -174,7 +187,8 @@ class Cells:
     def _list_numbers(self) -> tuple[np.ndarray, np.ndarray]:
         """Each list's length, and all their numbers."""
         if (lists := self.lists) is None:
-            text = pc.if_else(matches(self.text, _MISSING), "[]", self.text)
+            text = pc.if_else(matches(self.text, _MISSING), "[]", without_numpy_types(self.text))
+            text = pc.replace_substring_regex(text, "null|None", "nan")
             if not (valid := matches(text, _VECTOR)).all():
                 cell = f"{some([text[int(valid.argmin())].as_py()])} in column {self.name!r}"
                 raise ParseError(int(valid.argmin()), f"{cell} is no vector. Write it like [0.5, 1.2].")
@@ -199,37 +213,49 @@ class Cells:
         return np.empty(0)
 
     def holds_times(self) -> bool:
-        with suppress(ParseError, pa.ArrowException):
-            return bool(len(self.times()))
-        return False
+        """Whether its dates are in a form that has one meaning."""
+        if pa.types.is_temporal(self.column.type):
+            return True
+        return bool(matches(self.text.filter(~matches(self.text, _MISSING)), _YEAR_FIRST).mean() > 0.9)
 
     @cached_property
     def are_epoch_times(self) -> bool:
         if _is_number_type(self.column.type) or pa.types.is_temporal(self.column.type):
-            return _is_number_type(self.column.type)
-        return Cells(self.name, self.text.filter(~matches(self.text, _MISSING))[:100]).type in (
-            "numbers",
-            "empty",
-        )
+            return _is_number_type(self.column.type) or _is_span_type(self.column.type)
+        filled = Cells(self.name, self.text.filter(~matches(self.text, _MISSING))[:100])
+        return filled.type in ("numbers", "empty")
 
     def times(self) -> np.ndarray:
         """Microseconds since 1970, with NaN for missing. A column of plain numbers stays as it is."""
-        column = self.column
-        if not pa.types.is_temporal(column.type):
-            if self.are_epoch_times:
-                return self.numbers()
-            zoned = matches(self.text, r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?| UTC)$").any()
-            iso = pc.replace_substring(self.text, " UTC", "Z")
-            iso = pc.replace_substring_regex(iso, r"^(\d{4})[/.](\d\d)[/.](\d\d)", r"\1-\2-\3")
-            text = pc.if_else(matches(self.text, _MISSING), None, iso)
-            try:
-                column = text.cast(pa.timestamp("ns", "UTC" if zoned else None))
-            except pa.ArrowInvalid:
-                row = int(np.argmin(matches(self.text, r"^\d{4}-\d\d-\d\d")))
-                where = f"{self.text[row].as_py()!r} in column {self.name!r}"
-                raise ParseError(row, f"{where} is not a time. Write all like 2024-12-31 23:59:00.") from None
+        if self.are_epoch_times:
+            return self.numbers()
+        column = self.column if pa.types.is_temporal(self.column.type) else self._timestamps()
         micros = column.cast(pa.timestamp("us", getattr(column.type, "tz", None)), safe=False)
         return _numpy(micros.cast(pa.int64()))
+
+    def _timestamps(self) -> pa.Array:
+        text = pc.if_else(matches(self.text, f"{_MISSING}|^0000-00-00"), None, self.text)
+        for pattern, iso in ((_YEAR_FIRST, r"\1-\2-\3"), (" UTC$", "Z"), (r"(\.\d{6})\d+", r"\1")):
+            text = pc.replace_substring_regex(text, pattern, iso)
+        is_zoned = matches(text.fill_null(""), _ZONE)
+
+        def parsed(end: int) -> pa.Array:
+            zoned = pc.if_else(is_zoned[:end], text[:end], None).cast(pa.timestamp("us", "UTC"))
+            plain = pc.if_else(is_zoned[:end], None, text[:end]).cast(pa.timestamp("us"))
+            return pc.coalesce(zoned.cast(plain.type), plain)
+
+        def fails(row: int) -> bool:
+            with suppress(pa.ArrowInvalid):
+                return parsed(row + 1) is None
+            return True
+
+        try:
+            return parsed(len(text))
+        except pa.ArrowInvalid:
+            row = bisect_left(range(len(text)), True, key=fails)
+            cause = f"{some([self.text[row].as_py()])} in column {self.name!r} is not a time"
+            remedy = "Write it like 2024-12-31 23:59:00, or name the column in data.ignore."
+            raise ParseError(row, f"{cause}. {remedy}") from None
 
     def ids(self) -> pa.Array:
         """Whole numbers stay numbers and text stays untrimmed, since few of the values are distinct."""
@@ -277,6 +303,11 @@ def unescape_ids(text: Column) -> Column:
     return pc.replace_substring_regex(text, r"^'([=+@-])", r"\1") if is_escaped else text
 
 
+def without_numpy_types(text: Column) -> Column:
+    """NumPy 2 prints the items of a list as `np.int64(3)`."""
+    return pc.replace_substring_regex(text, r"""np\.\w+\(('[^']*'|"[^"]*"|[^)]*)\)""", r"\1")
+
+
 def matches(text: Column, pattern: str) -> np.ndarray:
     return _numpy(pc.match_substring_regex(text, pattern))
 
@@ -284,6 +315,11 @@ def matches(text: Column, pattern: str) -> np.ndarray:
 def _is_number_type(stored: pa.DataType) -> bool:
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
     return any(test(stored) for test in tests)
+
+
+def _is_span_type(stored: pa.DataType) -> bool:
+    """A duration or a time of day, which is read as seconds."""
+    return bool(pa.types.is_duration(stored) or pa.types.is_time(stored))
 
 
 def _combined(column: Column) -> pa.Array:

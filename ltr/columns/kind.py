@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ltr.columns.vocabulary import Vocabulary
 from ltr.data.dataset import Dataset
 from ltr.data.table import Block, Coded, Table
 from ltr.registry import KINDS, load
@@ -48,6 +49,7 @@ class Kind:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
         self.inputs = [self.onnx_key]  # The names of its ONNX inputs.
+        self.vocabularies: Sequence[Vocabulary] = ()  # Of each column, if its cells are known values.
         # What `encode` gives: the column behind each dense feature, the bags, and each vector's length.
         self.dense, self.bags, self.vectors = list(names), list[Bag](), list[tuple[str, int]]()
 

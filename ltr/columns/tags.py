@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.columns.cells import Cells, matches
+from ltr.columns.cells import Cells, matches, without_numpy_types
 from ltr.columns.kind import Bag, Encoded, Gather, Kind, ListMean, State
 from ltr.columns.vocabulary import MISSING_WORDS, Vocabulary
 from ltr.data.dataset import Dataset, spans
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 MAX_TAGS = 64
 _JOINER = "\x01"  # Stored cells are their tags, each after one of these.
 _ITEM = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s,]+)""")
+_ARRAY_ITEM = re.compile(r'"((?:[^"\\]|\\.)*)"|([^,]+)')
 
 
 class Tags(Kind):
@@ -53,8 +54,11 @@ class Tags(Kind):
     def recognises(sample: Cells) -> bool:
         if sample.type == "lists":
             return True
-        # A title may hold a bar too, but with spaces round it.
-        return sample.type in ("text", "free text") and matches(sample.text, r"\S\|\S").mean() > 0.05
+        if sample.type not in ("text", "free text") or sample.has_prose_name:
+            return False
+        # A title or a URL may hold a bar too.
+        has_bar = matches(sample.text, r"\S\|\S") & ~matches(sample.text, r"://|([^\s|]+\s+){4}")
+        return bool(has_bar.mean() > 0.05)
 
     @staticmethod
     def parse(cells: Cells) -> pa.Array:
@@ -70,14 +74,15 @@ class Tags(Kind):
 
     @staticmethod
     def normalize(values: pa.Array) -> pa.Array:
-        cells = (dict.fromkeys(tag.strip() for tag in _split(text)) for text in values.to_pylist())
+        texts = without_numpy_types(values).to_pylist()
+        cells = (dict.fromkeys(tag.strip() for tag in _split(text)) for text in texts)
         return pa.array(["".join(_JOINER + tag for tag in tags if tag) for tags in cells], values.type)
 
     @staticmethod
     def fit(block: Block, train: Dataset, earlier: State | None, relative: bool) -> State:
         state: State = {"vocabularies": [], "widths": [], "compared": []}
         for index, column in enumerate(block.coded()):
-            tags, lengths = _flattened(column.values)
+            tags, lengths = flattened(column.values)
             rows = np.bincount(column.codes[train.rows], minlength=len(lengths))
             known = Vocabulary(earlier["vocabularies"][index] if earlier else [])
             counts = np.bincount(tags.codes, rows.repeat(lengths), len(tags.values))
@@ -93,10 +98,14 @@ class Tags(Kind):
     def gather(self, block: Block) -> Gather:
         lookups = []
         for column, vocabulary, bag in zip(block.coded(), self.vocabularies, self.bags, strict=True):
-            tags, lengths = _flattened(column.values)
-            ids, kept = np.zeros((len(lengths), bag.width), np.int32), lengths.clip(max=bag.width)
-            first = tags.codes[spans(np.cumsum(lengths) - lengths, kept)]
-            ids[np.arange(bag.width) < kept[:, None]] = vocabulary.ids(tags.values.tolist())[first]
+            tags, lengths = flattened(column.values)
+            every = vocabulary.ids(tags.values.tolist())[tags.codes]
+            # Unseen tags take no place from known ones.
+            known = np.bincount(np.arange(len(lengths)).repeat(lengths)[every > 0], minlength=len(lengths))
+            ids, kept = np.zeros((len(lengths), bag.width), np.int32), known.clip(max=bag.width)
+            ids[np.arange(bag.width) < kept[:, None]] = every[every > 0][
+                spans(np.cumsum(known) - known, kept)
+            ]
             lookups.append((ids, column.codes))
         return lambda rows: [ids[codes[rows]].astype(np.int64) for ids, codes in lookups]
 
@@ -145,15 +154,22 @@ class Tags(Kind):
         return [self.vocabularies[index].onnx_node(self.inputs[index], output)]
 
     def from_onnx(self, inputs: Sequence["Tensor"]) -> Sequence["Tensor"]:
-        from ltr.columns.bags import with_width
+        from ltr.columns.bags import sum_by
 
-        return [with_width(ids, bag.width) for ids, bag in zip(inputs, self.bags, strict=True)]
+        places = [(ids > 0).long().cumsum(1) for ids in inputs]
+        return [
+            sum_by(place * (place <= bag.width), ids, bag.width)
+            for place, ids, bag in zip(places, inputs, self.bags, strict=True)
+        ]
 
 
 def _split(text: str) -> list[str]:
     if text.startswith(_JOINER) or text.lower() in MISSING_WORDS:
         return text.split(_JOINER)[1:]
-    if not (text.startswith("[") and text.endswith("]")):
+    if text[0] + text[-1] == "{}":  # A PostgreSQL array, or a Python set.
+        items = _ITEM.findall(text[1:-1]) if text[1] == "'" else _ARRAY_ITEM.findall(text[1:-1])
+        return [re.sub(r"\\(.)", r"\1", "".join(groups)) for groups in items]
+    if text[0] + text[-1] != "[]":
         return text.split("|")
     with suppress(ValueError):
         return [str(tag) for tag in json.loads(text) if tag is not None]
@@ -161,7 +177,7 @@ def _split(text: str) -> list[str]:
     return [re.sub(r"\\(.)", r"\1", "".join(groups)) for groups in _ITEM.findall(text[1:-1])]
 
 
-def _flattened(cells: np.ndarray) -> tuple[Coded, np.ndarray]:
+def flattened(cells: np.ndarray) -> tuple[Coded, np.ndarray]:
     """All the tags of these stored cells in order, and how many each cell has."""
     texts = cells.tolist()
     return Coded.of("".join(texts).split(_JOINER)[1:]), np.array([text.count(_JOINER) for text in texts])

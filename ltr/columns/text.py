@@ -37,17 +37,26 @@ class _Field:
 
 
 class Text(Kind):
-    """`query` is the index of the column that the others are matched with."""
+    """`query` is the index of the column that the others are matched with.
+
+    With `one_query`, the model gets one list at a time, whose rows share it.
+    """
 
     dtype, onnx_key, pads_inputs = None, "text", True
 
     def __init__(
-        self, names: Sequence[str], query: int | None, alphabet: np.ndarray, fields: list[State]
+        self,
+        names: Sequence[str],
+        query: int | None,
+        alphabet: np.ndarray,
+        fields: list[State],
+        one_query: bool,
     ) -> None:
         from ltr.columns.words import MATCH_FEATURES
 
         super().__init__(names)
         self.query, self.alphabet, self.fields = query, alphabet, [_Field(**field) for field in fields]
+        self.one_query = one_query
         self.inputs, self.dense = [f"text_{index}" for index in range(len(names))], []
         for index, (name, field) in enumerate(zip(names, self.fields, strict=True)):
             self.dense += [name] * (3 if field.compared else 2)
@@ -84,7 +93,9 @@ class Text(Kind):
             fields.append(
                 _fit_field(texts, MAX_QUERY_WORDS if index == query else MAX_WORDS) | {"compared": compared}
             )
-        return {"query": query, "alphabet": make_alphabet(), "fields": fields}
+        is_shared = query is not None and bool(train.is_constant(block.cells[:, query]).all())
+        state = {"query": query, "alphabet": make_alphabet(), "fields": fields}
+        return state | {"one_query": relative and is_shared}
 
     def gather(self, block: Block) -> Gather:
         import torch
@@ -104,9 +115,9 @@ class Text(Kind):
     def from_onnx(self, inputs: Sequence["Tensor"]) -> Sequence["Tensor"]:
         prepared = []
         for index, (text, field) in enumerate(zip(inputs, self.fields, strict=True)):
-            # A model that reads lists gets one at a time, so its query is split only once.
-            is_shared = index == self.query and any(each.compared for each in self.fields)
-            words = self._split(text[:1] if is_shared else text, field)
+            is_shared = index == self.query and self.one_query  # Then it is split only once.
+            first = (text[:, 0] > 0).int().argmax(0, keepdim=True)
+            words = self._split(text.index_select(0, first) if is_shared else text, field)
             prepared += [each.expand(text.shape[0], -1) for each in words]
         return prepared
 

@@ -1,14 +1,16 @@
 """Times: their differences, hour and weekday. No feature is the date itself, which next month would pass."""
 
+import re
 from collections.abc import Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ltr.columns.kind import Encoded, Kind, ListMean, State
+from ltr.columns.kind import Encoded, Gather, Kind, ListMean, State
 from ltr.data.dataset import Dataset
 from ltr.data.table import Block
+from ltr.errors import InputError
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -17,20 +19,25 @@ if TYPE_CHECKING:
 
 _HOUR, _DAY = 3600.0, 86_400.0
 _MAX_PAIRS = 15
+_TIME_NAME = re.compile(r"(?i)time|date|day|epoch|ed(_at|_on)?$|(^|_)ts$")
+_MAX_SPAN = 3650 * _DAY  # Of epoch times that their name does not give away.
+_MAX_SERIAL = 1e6  # Smaller numbers count days, as a spreadsheet's dates do, and are no epoch times.
 
 
 class Times(Kind):
     """Cells are seconds since 1970 in UTC.
 
     A time that varies within lists is taken from its list's mean, or if the model may not read lists from
-    its `origins` entry.
+    its `origins` entry. The `dated` columns held real times in training, and not small numbers.
     """
 
     dtype, onnx_key = np.float64, "times"
 
-    def __init__(self, names: Sequence[str], varying: list[int], origins: list[float] | None) -> None:
+    def __init__(
+        self, names: Sequence[str], varying: list[int], origins: list[float] | None, dated: list[int]
+    ) -> None:
         super().__init__(names)
-        self.varying, self.origins = varying, origins
+        self.varying, self.origins, self.dated = varying, origins, dated
         self.pairs = list(combinations(range(len(names)), 2))[:_MAX_PAIRS]
         self.dense = [
             *names,
@@ -46,7 +53,8 @@ class Times(Kind):
             return sample.type == "dates" and sample.holds_times()
         values = sample.large_numbers()
         is_epoch = len(values) and ((as_seconds(values) > 6e8) & (as_seconds(values) < 2.5e9)).all()
-        return bool(is_epoch) or needs_float64(values)
+        is_likely = is_epoch and (_TIME_NAME.search(sample.name) or np.ptp(as_seconds(values)) < _MAX_SPAN)
+        return bool(is_likely) or needs_float64(values)
 
     @staticmethod
     def parse(cells: "Cells") -> np.ndarray:
@@ -57,7 +65,15 @@ class Times(Kind):
     def fit(block: Block, train: Dataset, earlier: State | None, relative: bool) -> State:
         columns, varying = np.nan_to_num(block.cells).T, varying_columns(block, train)
         origins = None if relative else [float(np.median(columns[index][train.rows])) for index in varying]
-        return earlier or {"varying": varying, "origins": origins}
+        dated = [index for index, column in enumerate(columns) if (np.abs(column) > _MAX_SERIAL).any()]
+        return earlier or {"varying": varying, "origins": origins, "dated": dated}
+
+    def gather(self, block: Block) -> Gather:
+        for index in self.dated:
+            if 0 < np.fmax.reduce(np.abs(block.cells[:, index])) < _MAX_SERIAL:
+                cause = f"column {self.names[index]!r} held times in training, and now holds small numbers"
+                raise InputError(f"{cause}. Write them like 2024-12-31 23:59:00.")
+        return super().gather(block)
 
     def encode(self, inputs: Sequence["Tensor"], mean: ListMean) -> Encoded:
         (times,) = inputs
@@ -96,5 +112,13 @@ def needs_float64(values: np.ndarray) -> bool:
 
 
 def as_seconds(numbers: np.ndarray) -> np.ndarray:
-    """Epoch times come in seconds, or in milli-, micro- or nanoseconds, which their size tells apart."""
+    """Epoch times come in seconds, or in milli-, micro- or nanoseconds, which their size tells apart.
+
+    So do dates written as numbers, such as 20241231.
+    """
+    years, months, days = numbers // 10_000, numbers // 100 % 100, numbers % 100
+    is_date = (abs(years - 2000) <= 100) & (abs(months - 6.5) < 6) & (abs(days - 16) < 16)
+    if (is_date | np.isnan(numbers)).all():
+        firsts = np.nan_to_num(12 * (years - 1970) + months - 1).astype(np.int64).astype("datetime64[M]")
+        return np.asarray((firsts.astype("datetime64[D]").astype(np.int64) + days - 1) * _DAY)
     return numbers / 1000.0 ** np.digitize(np.abs(numbers), [1e11, 1e14, 1e17])

@@ -1,9 +1,10 @@
-"""Notice a column of categories that has changed its values, such as `de` to `Germany`."""
+"""Notice a column of categories or tags that has changed its values, such as `de` to `Germany`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ltr.columns.kind import Kind
 from ltr.columns.vocabulary import Vocabulary
 from ltr.data.dataset import Dataset
 from ltr.data.table import is_id_name
@@ -14,9 +15,9 @@ _FEW_UNSEEN, _NEARLY_ALL_UNSEEN = 0.1, 0.9
 
 
 def stable_columns(train: Dataset, valid: Dataset) -> list[str]:
-    """The columns of categories, not ids, in which validation met few values that training had not."""
+    """The columns of categories or tags, not ids, in which validation met few unseen values."""
     names = []
-    for name in train.table.schema.names("categorical"):
+    for name in (*train.table.schema.names("categorical"), *train.table.schema.names("tags")):
         known = _counts(train, name)[0]
         if len(known) <= _MAX_VALUES and not is_id_name(name) and name != train.table.schema.roles.get("doc"):
             values, counts = _counts(valid, name)
@@ -25,9 +26,10 @@ def stable_columns(train: Dataset, valid: Dataset) -> list[str]:
     return names
 
 
-def check_known(data: Dataset, vocabularies: Mapping[str, Vocabulary]) -> None:
-    for name, vocabulary in vocabularies.items():
-        values, counts = _counts(data, name)
+def check_known(data: Dataset, stable: Sequence[str], kinds: Iterable[Kind]) -> None:
+    vocabularies = dict(pair for kind in kinds for pair in zip(kind.names, kind.vocabularies, strict=False))
+    for name in stable if len(data.rows) >= _MIN_ROWS else ():
+        vocabulary, (values, counts) = vocabularies[name], _counts(data, name)
         is_unseen = vocabulary.ids(values) == 0
         has_several = is_unseen.sum() >= min(_MIN_DISTINCT, max(len(vocabulary.values), 2))
         if has_several and counts[is_unseen].sum() >= max(_NEARLY_ALL_UNSEEN * counts.sum(), _MIN_ROWS):
@@ -40,7 +42,13 @@ def check_known(data: Dataset, vocabularies: Mapping[str, Vocabulary]) -> None:
 
 def _counts(data: Dataset, name: str) -> tuple[Sequence[str], np.ndarray]:
     """The values in these lists, but for the empty one, and how many rows have each."""
-    table = data.table
-    column = table.blocks["categorical"].coded()[table.schema.names("categorical").index(name)]
-    counts = np.bincount(column.codes[data.rows], minlength=len(column.values)) * (column.values != "")
-    return column.values[counts > 0].tolist(), counts[counts > 0]
+    codes, values = next(column[1:] for column in data.table.columns() if column[0] == name)
+    assert values is not None
+    counts = np.bincount(codes[data.rows], minlength=len(values))
+    if data.table.schema.columns[name] == "tags":
+        from ltr.columns.tags import flattened
+
+        tags, lengths = flattened(values)
+        values, counts = tags.values, np.bincount(tags.codes, counts.repeat(lengths), len(tags.values))
+    is_used = (counts > 0) & (values != "")
+    return values[is_used].tolist(), counts[is_used]

@@ -108,6 +108,6 @@ def table_from_matrix(X: Any, queries: Any, schema: Schema | None = None) -> Tab
         raise InputError(f"X has {features.shape[1]} columns. Give the model's {len(schema.columns)}.")
     blocks = {NUMERIC: Block(features)}
     if (is_time := np.array([kind == "times" for kind in schema.columns.values()])).any():
-        seconds = as_seconds(given[:, is_time].astype(np.float64))
+        seconds = np.stack([as_seconds(column.astype(np.float64)) for column in given.T[is_time]], 1)
         blocks = {NUMERIC: Block(np.ascontiguousarray(features[:, ~is_time])), "times": Block(seconds)}
     return Table(Origin([_NAME], [len(features)]), schema, blocks, coded_queries(queries, len(features)))

@@ -66,9 +66,13 @@ def _arrow(frame: Any) -> pa.Table:
         table = pa.table(frame)
         # Arrow cannot compute on polars' dictionaries of string views.
         coded = pa.dictionary(pa.int32(), pa.large_string())
-        fields = [
-            each.with_type(coded) if pa.types.is_dictionary(each.type) else each for each in table.schema
-        ]
+
+        def plain(stored: pa.DataType) -> pa.DataType:
+            if pa.types.is_large_list(stored):
+                return pa.large_list(plain(stored.value_type))
+            return coded if pa.types.is_dictionary(stored) else stored
+
+        fields = [each.with_type(plain(each.type)) for each in table.schema]
         return table.cast(pa.schema(fields))
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise InputError(f"X cannot be read as a table ({error}). Give columns one name and type.") from None

@@ -100,10 +100,7 @@ class Scorer(nn.Module):
 
     def score(self, data: Dataset) -> np.ndarray:
         """float32 scores in list order: the mean over the members."""
-        if self.spec.stable:
-            categories: Any = self.encoder.featurizer.kinds["categorical"]
-            vocabularies = dict(zip(categories.names, categories.vocabularies, strict=True))
-            check_known(data, {name: vocabularies[name] for name in self.spec.stable})
+        check_known(data, self.spec.stable, self.encoder.featurizer.kinds.values())
         return self.score_features(self.features(data))
 
     def evaluate(self, data: Dataset) -> Evaluation:

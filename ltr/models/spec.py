@@ -41,7 +41,7 @@ class ModelSpec:
     label_settings: Mapping[str, Any]
     evaluator: Evaluator
     trained_lists: Mapping[str, float] = field(default_factory=dict)  # See `digests.sketch`.
-    stable: Sequence[str] = ()  # The columns of categories whose values must not all be new.
+    stable: Sequence[str] = ()  # The columns of categories or tags whose values must not all be new.
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # It never changes, and may hold millions of ids.

@@ -7,7 +7,7 @@ import numpy as np
 
 from ltr.columns.cells import Cells, Column, matches
 from ltr.config import DataConfig
-from ltr.data.table import is_id_name, name_key
+from ltr.data.table import Coded, is_id_name, name_key
 from ltr.errors import InputError, some
 from ltr.io.request import Request
 from ltr.io.tables.names import USUAL_NAMES, Header
@@ -30,7 +30,9 @@ def find_query_text(
         if is_id_name(name) or sample.type not in (("text", "free text") if is_usual else ("free text",)):
             continue
         codes = sample.encoded().indices.to_numpy().astype(np.int64)
-        is_per_list = len(np.unique(lists * len(codes) + codes)) <= 1.01 * len(np.unique(lists))
+        count, pairs = len(np.unique(lists)), len(np.unique(lists * len(codes) + codes))
+        # Under a usual name, many cells may be left empty or spelt in another way.
+        is_per_list = pairs <= ((count + len(codes)) / 2 if is_usual else 1.01 * count)
         has_words = matches(sample.text, r"^[\w.:-]*\d[\w.:-]*$").mean() < 0.5  # Unlike `q17`.
         if is_per_list and has_words and (is_usual or name != query):
             found[name] = is_usual
@@ -39,6 +41,16 @@ def find_query_text(
         remedy = "Say which with --set data.query_text=NAME."
         raise InputError(f"{header.file}: {some(usual)} could each be the query's text. {remedy}")
     return next(iter(usual or found), None) if usual or len(found) == 1 else None
+
+
+def fill_query_text(column: Coded, lists: np.ndarray) -> None:
+    """An empty cell takes its list's query, which a spreadsheet may give only once."""
+    is_empty = (column.values == "")[column.codes]
+    if is_empty.any():
+        first = np.full(lists.max() + 1, column.codes[is_empty][0])
+        filled, starts = np.unique(lists[~is_empty], return_index=True)
+        first[filled] = column.codes[~is_empty][starts]
+        column.codes[is_empty] = first[lists[is_empty]]
 
 
 def matches_query(sample: Cells, query: Column) -> bool:

@@ -23,6 +23,7 @@ from ltr.io.tables.converter import Converter, Piece, SchemaRetry
 from ltr.io.tables.formats import TableFile
 from ltr.io.tables.names import Header
 from ltr.io.tables.plan import Plan, plan_columns
+from ltr.io.tables.query_text import fill_query_text
 from ltr.progress import progress
 
 log = logging.getLogger(__name__)
@@ -130,6 +131,12 @@ def _table(origin: Origin, schema: Schema, blocks: Blocks, pieces: list[Piece], 
         if "query_text" in roles.keys() & schema.roles
         else {}
     )
+    for name, column in zip(
+        schema.names("text"), blocks["text"].coded() if "text" in blocks else (), strict=True
+    ):
+        if name == schema.roles.get("query_text"):
+            fill_query_text(column, roles["query"].codes)
+            extras[name] = column
     labels = roles["label"].astype(np.float32) if "label" in roles else None
     feedback = Grades(labels)
     if "position" in roles or "propensity" in roles:
