@@ -24,9 +24,9 @@ ROWS = 100_000
 
 def run(workload: Workload) -> None:
     header("model", "through", "rows a second", "times LightGBM's", "100 documents: median, ms", "99th, ms")
-    for data in filter(None, (workload.mslr, workload.real_table)):
+    for data in filter(None, (workload.small, workload.real_table)):
         with tempfile.TemporaryDirectory() as scratch:
-            _measure(data, workload.valid if data == workload.mslr else data, Path(scratch))
+            _measure(data, workload.valid if data == workload.small else data, Path(scratch))
 
 
 def _measure(trained_on: Path, scored: Path, scratch: Path) -> None:

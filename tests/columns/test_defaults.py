@@ -29,9 +29,9 @@ def test_noise_spares_a_strong_feature():
 
 def test_two_vectors_rank_as_their_cosine():
     random = np.random.default_rng(0)
-    query, doc = random.normal(size=(400, 24)).repeat(10, 0), random.normal(size=(4000, 24))
+    query, doc = random.normal(size=(400, 96)).repeat(10, 0), random.normal(size=(4000, 96))
     cosine = (query * doc).sum(1) / np.linalg.norm(query, axis=1) / np.linalg.norm(doc, axis=1)
-    rows = lists_of(graded(cosine + 0.1 * random.normal(size=4000)), asked=list(query), found=list(doc))
+    rows = lists_of(graded(cosine + 0.05 * random.normal(size=4000)), asked=list(query), found=list(doc))
     ranker = Ranker().fit(rows[:2000].drop(columns="x"), "label", qid="qid")
     assert ndcg(rows[2000:], predict(ranker, rows[2000:])) > ndcg(rows[2000:], cosine[2000:]) - 0.005
 

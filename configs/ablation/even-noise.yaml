@@ -1,1 +1,0 @@
-model: {adaptive_noise: false}
