@@ -4,13 +4,17 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 # Packages are installed uncompiled, so the tests' subprocesses need the bytecode that earlier ones leave.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: train test lint test-install docs
+.PHONY: train test pytest lint test-install docs
 
 train: .venv/base
 	$(BIN)/ltr train --config configs/example.yaml
 
-test: lint
-	$(BIN)/pytest --numprocesses=2 --quiet
+# mypy uses one core, so it runs beside the tests.
+test: .venv/everything
+	$(MAKE) --jobs=2 --no-print-directory lint pytest
+
+pytest: .venv/everything
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal --quiet
 
 lint: .venv/everything
 	$(BIN)/ruff check .

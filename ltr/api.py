@@ -199,7 +199,8 @@ def _warn_of_unused(data: Dataset, config: DataConfig) -> None:
         role: origin.roles.get(role) for role in ("doc", "weight", "position") if not config.column(role)
     }
     unused = {name: f"the {role} column" for role, name in found.items() if name and name not in features}
-    if unused := unused | dict(origin.left_out):
+    named_doc = origin.roles.get("doc") if config.column("doc") else None
+    if unused := unused | {name: reason for name, reason in origin.left_out.items() if name != named_doc}:
         reasons = ", ".join(f"{name!r} ({reason})" for name, reason in unused.items())
         remedy = "To settle it, name each in data.features, in data.ignore, or as its role."
         warnings.warn(f"These columns of X are not features: {reasons}. {remedy}", stacklevel=3)

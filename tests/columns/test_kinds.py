@@ -86,29 +86,37 @@ def padded(cells, filler, dtype):
     return np.array([[*cell, *[filler] * (width - len(cell))] for cell in cells], dtype)
 
 
-@pytest.mark.parametrize("integer_ids", [False, True])
-def test_onnx_scores_raw_values(ltr, trained, integer_ids):
-    ltr("export", "--checkpoint", trained[0], "--out=model.onnx", *["--integer-ids"] * integer_ids)
+def exported(ltr, run, *options):
+    ltr("export", "--checkpoint", run, "--out=model.onnx", *options)
     session = onnxruntime.InferenceSession("model.onnx")
-    about = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
+    metadata = session.get_modelmeta().custom_metadata_map
+    return session, {key: json.loads(value) for key, value in metadata.items()}
+
+
+def test_onnx_takes_integer_ids(ltr, trained):
+    settings = [*SHORT, "data.features=[price,product_id,tags]", "model.records=false"]
+    ltr("train", "--data", trained[1], "--out=run", set=settings)
+    (session, about), docs = exported(ltr, "run", "--integer-ids"), ROWS[8:16]
+    products, tags = (["", *about["vocabularies"][name]] for name in ("product_id", "tags"))
+    inputs = {"features": docs[["price"]].to_numpy("f4")}
+    inputs["categories"] = np.array([[products.index(each)] for each in docs.product_id])
+    inputs["tags_0"] = padded([list(map(tags.index, cell)) for cell in docs.tags], 0, "i8")
+    np.testing.assert_allclose(session.run(None, inputs)[0], Ranker.load("run").predict(docs), atol=1e-4)
+
+
+def test_onnx_scores_raw_values(ltr, trained):
+    session, about = exported(ltr, trained[0])
     rows = ROWS[:64].copy()
     rows.loc[5::9, ["title", "product_id"]] = "Ein völlig neuer 桌子 " * 20, "unseen"
-    rows.at[6, "tags"] = ["unseen", "modern"]
-
-    def coded(name, texts):
-        ids = (
-            {value: number for number, value in enumerate(about["vocabularies"][name], 1)}
-            if integer_ids
-            else {}
-        )
-        return np.vectorize(lambda text: ids.get(text, 0))(texts) if ids else texts
-
+    rows.at[6, "tags"] = ["un", "seen", "first", "modern"]
     scores = []
     for _, docs in rows.groupby("query_id", sort=False):
-        categories = [coded(name, docs[name].to_numpy(object)) for name in about["categorical"]]
-        inputs = {"features": docs[about["features"]].to_numpy("f4"), "categories": np.stack(categories, 1)}
+        inputs = {
+            "features": docs[about["features"]].to_numpy("f4"),
+            "categories": docs[about["categorical"]].to_numpy(object),
+        }
         inputs["times"] = (docs[about["times"]] - pd.Timestamp(0)).to_numpy() / np.timedelta64(1, "s")
-        inputs["tags_0"] = coded("tags", padded([tags or [] for tags in docs.tags], "", object))
+        inputs["tags_0"] = padded([tags or [] for tags in docs.tags], "", object)
         for index, name in enumerate(about["text"]):
             inputs[f"text_{index}"] = padded(
                 [list(map(ord, text)) for text in docs[name].fillna("")], 0, "i4"
