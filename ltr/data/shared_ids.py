@@ -85,5 +85,6 @@ def _checksums(data: Dataset, ids: list[str]) -> np.ndarray:
             bits = np.array([zlib.crc32(text.encode()) for text in dictionary[cells].tolist()], np.uint64)
         else:
             bits = np.nan_to_num(cells.astype(np.float64)).view(np.uint64)
-        sums = (sums ^ (sums >> 29) ^ bits ^ (bits >> 32)) * np.uint64(0x9E3779B97F4A7C15)
+        for each in np.atleast_2d(bits.T):  # A vector has several numbers a row.
+            sums = (sums ^ (sums >> 29) ^ each ^ (each >> 32)) * np.uint64(0x9E3779B97F4A7C15)
     return np.add.reduceat(sums ^ (sums >> 32), part.offsets[:-1])

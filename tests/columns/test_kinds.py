@@ -156,3 +156,8 @@ def test_trees_get_the_derived_features(ltr, trained):
     )
     network, trees = (each["metrics"]["ndcg@10"] for each in results.json["results"])
     assert trees > 0.85 and trees > network - 0.03
+
+
+def test_lists_with_vectors_on_both_sides_are_refused(ltr, trained):
+    ROWS[:80].to_parquet("valid.parquet")
+    assert "the same lists" in ltr("train", "--data", trained[1], "--valid=valid.parquet", code=2).err
