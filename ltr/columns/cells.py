@@ -61,10 +61,10 @@ class Cells:
         if self.lists is not None:
             return self._list_type()
         try:
-            text = self.text
+            filled = self._filled
         except ParseError:
             return "nested values"
-        if not len(filled := text.filter(~matches(text, _MISSING))):
+        if not len(filled):
             return "empty"
         if (matches(filled, _LIST) & ~matches(filled, _BRACKETED_WORD)).mean() > 0.9:
             return self._list_type()
@@ -110,9 +110,14 @@ class Cells:
             cause = f"column {self.name!r} holds {self.column.type}. Give it one number or text a row."
             raise ParseError(0, cause) from None
 
+    @cached_property
+    def _filled(self) -> pa.Array:
+        """The text of the cells that are not missing."""
+        return self.text.filter(~matches(self.text, _MISSING))
+
     def are_codes(self) -> bool:
         """Whether the cells are codes like postcodes: digits of one width, but for some with letters."""
-        filled = self.text.filter(~matches(self.text, _MISSING))
+        filled = self._filled
         is_digits = matches(filled, r"^\d+$")
         if is_digits.all() or not is_digits.any():
             return False
@@ -216,14 +221,13 @@ class Cells:
         """Whether its dates are in a form that has one meaning."""
         if pa.types.is_temporal(self.column.type):
             return True
-        return bool(matches(self.text.filter(~matches(self.text, _MISSING)), _YEAR_FIRST).mean() > 0.9)
+        return bool(matches(self._filled, _YEAR_FIRST).mean() > 0.9)
 
     @cached_property
     def are_epoch_times(self) -> bool:
         if _is_number_type(self.column.type) or pa.types.is_temporal(self.column.type):
             return _is_number_type(self.column.type) or _is_span_type(self.column.type)
-        filled = Cells(self.name, self.text.filter(~matches(self.text, _MISSING))[:100])
-        return filled.type in ("numbers", "empty")
+        return Cells(self.name, self._filled[:100]).type in ("numbers", "empty")
 
     def times(self) -> np.ndarray:
         """Microseconds since 1970, with NaN for missing. A column of plain numbers stays as it is."""

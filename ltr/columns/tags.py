@@ -166,15 +166,15 @@ class Tags(Kind):
 def _split(text: str) -> list[str]:
     if text.startswith(_JOINER) or text.lower() in MISSING_WORDS:
         return text.split(_JOINER)[1:]
-    if text[0] + text[-1] == "{}":  # A PostgreSQL array, or a Python set.
-        items = _ITEM.findall(text[1:-1]) if text[1] == "'" else _ARRAY_ITEM.findall(text[1:-1])
-        return [re.sub(r"\\(.)", r"\1", "".join(groups)) for groups in items]
-    if text[0] + text[-1] != "[]":
+    brackets = text[0] + text[-1]
+    if brackets not in ("[]", "{}"):
         return text.split("|")
-    with suppress(ValueError):
-        return [str(tag) for tag in json.loads(text) if tag is not None]
-    # pandas writes a list as Python or NumPy prints it.
-    return [re.sub(r"\\(.)", r"\1", "".join(groups)) for groups in _ITEM.findall(text[1:-1])]
+    if brackets == "[]":
+        with suppress(ValueError):
+            return [str(tag) for tag in json.loads(text) if tag is not None]
+    # Either PostgreSQL's array, or a list or set as Python or NumPy prints it.
+    item = _ARRAY_ITEM if brackets == "{}" and text[1] != "'" else _ITEM
+    return [re.sub(r"\\(.)", r"\1", "".join(groups)) for groups in item.findall(text[1:-1])]
 
 
 def flattened(cells: np.ndarray) -> tuple[Coded, np.ndarray]:

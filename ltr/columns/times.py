@@ -52,8 +52,9 @@ class Times(Kind):
         if sample.type != "numbers":
             return sample.type == "dates" and sample.holds_times()
         values = sample.large_numbers()
-        is_epoch = len(values) and ((as_seconds(values) > 6e8) & (as_seconds(values) < 2.5e9)).all()
-        is_likely = is_epoch and (_TIME_NAME.search(sample.name) or np.ptp(as_seconds(values)) < _MAX_SPAN)
+        seconds = as_seconds(values)
+        is_epoch = len(values) and ((seconds > 6e8) & (seconds < 2.5e9)).all()
+        is_likely = is_epoch and (_TIME_NAME.search(sample.name) or np.ptp(seconds) < _MAX_SPAN)
         return bool(is_likely) or needs_float64(values)
 
     @staticmethod
@@ -63,10 +64,12 @@ class Times(Kind):
 
     @staticmethod
     def fit(block: Block, train: Dataset, earlier: State | None, relative: bool) -> State:
+        if earlier:
+            return earlier
         columns, varying = np.nan_to_num(block.cells).T, varying_columns(block, train)
         origins = None if relative else [float(np.median(columns[index][train.rows])) for index in varying]
         dated = [index for index, column in enumerate(columns) if (np.abs(column) > _MAX_SERIAL).any()]
-        return earlier or {"varying": varying, "origins": origins, "dated": dated}
+        return {"varying": varying, "origins": origins, "dated": dated}
 
     def gather(self, block: Block) -> Gather:
         for index in self.dated:

@@ -50,6 +50,8 @@ class Vectors(Kind):
 
     @staticmethod
     def fit(block: Block, train: Dataset, earlier: State | None, relative: bool) -> State:
+        if earlier:
+            return earlier
         schema = train.table.schema
         widths = [schema.widths[name] for name in schema.names("vectors")]
         ends = np.cumsum(widths)
@@ -70,7 +72,7 @@ class Vectors(Kind):
             for each, center in zip(known, centers, strict=True)
         ]
         scales = [float(1 / norm) if norm else 0.0 for norm in norms]
-        return earlier or {"widths": widths, "pairs": pairs, "centers": centers, "scales": scales}
+        return {"widths": widths, "pairs": pairs, "centers": centers, "scales": scales}
 
     def gather(self, block: Block) -> Gather:
         return lambda rows: self.onnx_feed(Block(block.cells[rows]))

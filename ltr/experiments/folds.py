@@ -13,10 +13,10 @@ from ltr.data.groups import same_request_groups
 from ltr.data.splits import Splits, hold_out, split_groups
 from ltr.data.table import Schema
 from ltr.errors import InputError
+from ltr.io.paths import SIDECARS
 from ltr.io.read import read_splits, read_training_data
 
 log = logging.getLogger(__name__)
-_SIDE_FILES = (".query", ".group", ".keep", ".weight", ".position")
 
 
 def read_folds(config: Config, count: int, schema: Schema | None = None) -> Iterator[Splits]:
@@ -83,7 +83,7 @@ def _checked(data: Dataset, parts: np.ndarray, count: int) -> np.ndarray:
 
 
 def _part(folder: Path, role: str) -> Path:
-    files = [path for path in folder.iterdir() if path.suffix not in _SIDE_FILES]
+    files = [path for path in folder.iterdir() if path.suffix not in SIDECARS]
     found = [path for path in files if role[:3] in path.name.lower()]
     if len(found) != 1:
         raise InputError(f"{folder}: it has {len(found)} {role} files. Keep train.txt, vali.txt, test.txt.")
