@@ -7,7 +7,7 @@ from ltr.errors import InputError, RunError
 if TYPE_CHECKING:
     from ltr.api import Ranker, evaluate
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["InputError", "Ranker", "RunError", "evaluate"]
 
 

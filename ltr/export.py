@@ -12,6 +12,7 @@ import onnxruntime
 import onnxscript  # noqa: F401  PyTorch's exporter needs it, and would fail late without it.
 import torch
 from onnx import TensorProto, helper, numpy_helper
+from onnx_ir.passes import common as passes
 from torch import Tensor, nn
 
 from ltr import __version__
@@ -19,8 +20,9 @@ from ltr.columns.bags import LOOKUP_OP
 from ltr.columns.kind import Kind, kind_named
 from ltr.data.dataset import Dataset
 from ltr.data.table import Coded, Origin, Table
-from ltr.errors import RunError
+from ltr.errors import InputError, RunError
 from ltr.files import write_bytes
+from ltr.models.checkpoint import model_bytes
 from ltr.models.layout import Layout
 from ltr.models.scorer import Scorer
 from ltr.registry import KINDS
@@ -28,7 +30,8 @@ from ltr.registry import KINDS
 TOLERANCE = 1e-4
 _OPSET, _ML_OPSET, _IR_VERSION = 18, 2, 9
 _ML = "ai.onnx.ml"
-_CHECKED_LENGTHS = (1, 7, 1000)
+_CHECKED_LENGTHS, _CHECKED_WITH_TRANSFORMERS = (1, 7, 1000), (1, 7, 30)
+_MAX_BYTES = 2**31 - 2**26  # Protocol buffers end at 2 GiB.
 
 
 def export(scorer: Scorer, path: Path, integer_ids: bool = False) -> float:
@@ -36,12 +39,18 @@ def export(scorer: Scorer, path: Path, integer_ids: bool = False) -> float:
 
     With `integer_ids` the file takes categories and tags as ids, and its metadata has their vocabularies.
     """
+    if (size := len(model_bytes(scorer))) > _MAX_BYTES:
+        raise InputError(
+            f"The model has {size / 1e9:.1f} GB, and one ONNX file holds 2. Use smaller pretrained models."
+        )
     model, schema = _trace(scorer, integer_ids), scorer.spec.schema
     metadata = {kind_named(kind).onnx_key: json.dumps(schema.names(kind)) for kind in KINDS}
     if integer_ids:
         vocabularies = {kind: scorer.spec.fitted[kind].get("vocabularies", []) for kind in schema.by_kind()}
         named = (zip(schema.names(kind), each, strict=False) for kind, each in vocabularies.items())
         metadata["vocabularies"] = json.dumps({name: values for pairs in named for name, values in pairs})
+    for kind in scorer.encoder.featurizer.kinds.values():
+        metadata |= {key: json.dumps(value) for key, value in kind.onnx_metadata().items()}
     helper.set_model_props(model, metadata | {"first_index": json.dumps(schema.first_index)})
     model.producer_name, model.producer_version, model.ir_version = "ltr", __version__, _IR_VERSION
     content = model.SerializeToString()
@@ -54,6 +63,8 @@ class _OneList(nn.Module):
     def __init__(self, scorer: Scorer) -> None:
         super().__init__()
         self.scorer = scorer
+        if pretrained := scorer.encoder.featurizer.pretrained:  # So that their weights are traced as weights.
+            self.frozen = nn.ModuleList(model.frozen.cpu() for model in pretrained.models if model.weights)
 
     def forward(self, inputs: list[list[Tensor]]) -> Tensor:
         encoder, layout = self.scorer.encoder, Layout()
@@ -69,18 +80,20 @@ def _trace(scorer: Scorer, integer_ids: bool) -> onnx.ModelProto:
     kinds, table = scorer.encoder.featurizer.kinds, _example(scorer, 5, np.random.default_rng(0))
     docs, inputs, shapes, strings = torch.export.Dim("docs", min=1), [], [], dict[str, tuple[Kind, int]]()
     for name, kind in kinds.items():
-        feed = kind.onnx_feed(table.blocks[name])
+        feed = kind.onnx_feed(table.blocks[kind.reads or name])
         strings |= {
             kind.inputs[index]: (kind, index) for index, each in enumerate(feed) if each.dtype == object
         }
         # A width of 1 would be traced as a constant.
-        sizes = [(5, 7) if kind.pads_inputs else each.shape for each in feed]
+        sizes = [(*each.shape[:-1], 7) if kind.pads_inputs else each.shape for each in feed]
         dtypes = [np.int64 if each.dtype == object else each.dtype for each in feed]
         inputs.append([torch.from_numpy(np.zeros(*each)) for each in zip(sizes, dtypes, strict=True)])
         shapes.append(
             [
-                {0: docs, 1: torch.export.Dim(f"{each}_width", min=1)} if kind.pads_inputs else {0: docs}
-                for each in kind.inputs
+                {0: docs, len(size) - 1: torch.export.Dim(f"{each}_width", min=1)}
+                if kind.pads_inputs
+                else {0: docs}
+                for each, size in zip(kind.inputs, sizes, strict=True)
             ]
         )
     names = [name for kind in kinds.values() for name in kind.inputs]
@@ -99,10 +112,13 @@ def _trace(scorer: Scorer, integer_ids: bool) -> onnx.ModelProto:
                 dynamic_shapes=(shapes,),
                 opset_version=_OPSET,
                 verbose=False,
+                optimize=False,  # It would double the time, and runtimes fold constants themselves.
             )
     finally:
         logger.setLevel(level)
     assert program is not None
+    for tidy in (passes.IdentityEliminationPass(), passes.RemoveUnusedNodesPass()):
+        tidy(program.model)
     model = program.model_proto
     graph = model.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
@@ -142,20 +158,24 @@ def _example(scorer: Scorer, rows: int, random: np.random.Generator) -> Table:
     dense, blocks = scorer.encoder.transform.typical(rows, random), {}
     dense[random.random(dense.shape) < 0.05] = np.nan
     for name, kind in scorer.encoder.featurizer.kinds.items():
-        blocks[name], dense = kind.example(dense[:, : len(kind.dense)], random), dense[:, len(kind.dense) :]
+        if not kind.reads:
+            blocks[name], dense = (
+                kind.example(dense[:, : len(kind.dense)], random),
+                dense[:, len(kind.dense) :],
+            )
     return Table(Origin([], []), scorer.spec.schema, blocks, Coded.of(["1"] * rows))
 
 
 def _check(content: bytes, scorer: Scorer, integer_ids: bool) -> float:
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     random, largest = np.random.default_rng(0), 0.0
-    for length in _CHECKED_LENGTHS:
+    for length in _CHECKED_WITH_TRANSFORMERS if scorer.spec.architecture.pretrained else _CHECKED_LENGTHS:
         table = _example(scorer, length, random)
         inputs: dict[str, np.ndarray] = {}
         for name, kind in scorer.encoder.featurizer.kinds.items():
-            feed = kind.onnx_feed(table.blocks[name])
+            feed = kind.onnx_feed(table.blocks[kind.reads or name])
             if integer_ids and feed[0].dtype == object:
-                feed = list(kind.gather(table.blocks[name])(np.arange(length)))
+                feed = list(kind.gather(table.blocks[kind.reads or name])(np.arange(length)))
             inputs |= dict(zip(kind.inputs, feed, strict=True))
         ours = scorer.score(Dataset.of(table))
         differences = np.abs(session.run(["score"], inputs)[0] - ours)

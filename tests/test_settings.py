@@ -45,6 +45,9 @@ ELSEWHERE = {
         ["data.text", "data.tags", "data.vectors", "data.times"],
         "columns/test_kinds.py::test_a_kind_can_be_declared",
     ),
+    "model.pretrained": "models/test_pretrained.py::test_frozen_outputs_are_features",
+    "model.finetune": "models/test_finetune.py::test_finetuning_learns_what_only_the_text_tells",
+    "train.finetune_lr": "models/test_finetune.py::test_the_cross_encoder_has_its_own_rate",
     "train.device": "training/test_trainer.py::test_a_missing_gpu_is_an_input_error",
     "loss.plus": "training/test_trainer.py::test_a_mix_is_the_weighted_sum",
 }

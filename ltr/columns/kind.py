@@ -11,6 +11,7 @@ from ltr.data.table import Block, Coded, Table
 from ltr.registry import KINDS, load
 
 if TYPE_CHECKING:  # Reading needs no torch, and scoring a matrix no Arrow.
+    import torch
     from torch import Tensor
 
     from ltr.columns.cells import Cells
@@ -32,6 +33,9 @@ class Encoded(NamedTuple):
     dense: Sequence["Tensor"] = ()  # Each `[rows, n]`, with NaN for missing. The model rescales them.
     bags: Sequence["Tensor"] = ()  # Each int64 `[rows, width]`, from 1 to 2^31. 0 is padding, or unseen.
     vectors: Sequence["Tensor"] = ()  # Each float32 `[rows, n]`, scaled. The model projects them.
+    pairs: Sequence[
+        "Tensor"
+    ] = ()  # The tokens of the query and the document, for a model that is fine-tuned.
 
 
 class Kind:
@@ -44,6 +48,7 @@ class Kind:
     dtype: ClassVar[type | None] = np.float32  # Of the stored cells. None stores dictionary-encoded text.
     holds_numbers: ClassVar[bool] = False  # Whether a CSV reader may parse the cells itself.
     pads_inputs: ClassVar[bool] = False  # Whether its ONNX inputs may have any width.
+    reads: ClassVar[str | None] = None  # The kind whose columns it takes, if it has none of its own.
     onnx_key: ClassVar[str]  # Under which the ONNX file's metadata lists the columns.
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -82,6 +87,10 @@ class Kind:
         """Gives the inputs of `encode`."""
         return lambda rows: [block.cells[rows]]
 
+    def prepare(self, block: Block, rows: np.ndarray, device: "torch.device") -> Gather:
+        """As `gather`, for a kind that does its work ahead, on all the `rows` that will be asked for."""
+        return self.gather(block)
+
     def encode(self, inputs: Sequence["Tensor"], mean: ListMean) -> Encoded:
         """ONNX export traces this, so it uses only tensor operations."""
         return Encoded(dense=inputs)
@@ -93,6 +102,10 @@ class Kind:
     def onnx_feed(self, block: Block) -> list[np.ndarray]:
         """The values of `inputs`, as a server gives them."""
         return [block.cells]
+
+    def onnx_metadata(self) -> State:
+        """What a server needs to know beyond the columns' names."""
+        return {}
 
     def onnx_nodes(self, index: int, output: str) -> list[Any]:
         """For an input of strings, the ONNX nodes that turn it into the ids named `output`."""

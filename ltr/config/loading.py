@@ -139,6 +139,11 @@ def _map_paths(section: AnySection, change: Callable[[str, Path], Path], prefix:
             changes[name] = change(key, value)
         elif isinstance(value, list) and value and isinstance(value[0], Path):
             changes[name] = [change(key, path) for path in value]
+        elif key == "model.pretrained":  # A name that is no folder is the Hub's.
+            folders = [change(key, Path(each).expanduser()) for each in value]
+            changes[name] = [
+                str(folder) if folder.is_dir() else each for folder, each in zip(folders, value, strict=True)
+            ]
     return section.model_copy(update=changes)
 
 

@@ -62,4 +62,8 @@ class ModelConfig(Section):
     """Gaussian noise on the transformed features, in training."""
     adaptive_noise: bool | Auto = "auto"
     """Spare strong features that noise. `auto` does unless `noise` is written."""
+    pretrained: Annotated[list[str], OneOrMore] = []
+    """Cross-encoders and sentence encoders that read the text, by Hugging Face name or folder."""
+    finetune: bool = False
+    """Train the first cross-encoder among them with the rest of the model."""
     attention: AttentionConfig = Field(default_factory=AttentionConfig)

@@ -34,6 +34,8 @@ class TrainConfig(Section):
     """Forward passes in an update."""
     lr: PositiveFloat = 0.003
     """AdamW's peak learning rate."""
+    finetune_lr: PositiveFloat = 6e-5
+    """The peak learning rate of the cross-encoder that `model.finetune` trains."""
     weight_decay: NonNegativeFloat = 0.0
     """AdamW's decoupled weight decay."""
     warmup_steps: NonNegativeInt | Auto = "auto"

@@ -37,6 +37,10 @@ def _conditions(config: Config) -> Iterator[tuple[str, Section, list[str], str]]
     if config.model.type == "mlp" and not config.train.init:
         attention = config.model.attention
         yield "model.attention", attention, list(dict(attention)), "unless model.type is attention"
+    if not (config.model.pretrained or config.train.init):
+        yield "model", config.model, ["finetune"], "without a cross-encoder in model.pretrained"
+    if not (config.model.finetune or config.train.init):
+        yield "train", config.train, ["finetune_lr"], "without model.finetune"
     if config.data.preferences:
         cause = f"{on_preferences}, whose lists are never sampled"
         yield "sampling", config.sampling, ["negatives_per_positive"], cause

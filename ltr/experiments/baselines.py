@@ -41,7 +41,8 @@ def tree_features(config: Config, splits: Splits) -> Iterator[tuple[Dataset, np.
     The categories are those that the network would embed, by number, with -1 for a rare or unseen one.
     """
     # Trees get the default model's features, whatever network the config lays out.
-    config = resolve(config.model_copy(update={"model": ModelConfig()}), splits.train)
+    model = ModelConfig(pretrained=config.model.pretrained)
+    config = resolve(config.model_copy(update={"model": model}), splits.train)
     training = TrainingFeatures(config, trainable_lists(splits.train))
     featurizer = training.featurizer
     single = np.repeat(np.equal(featurizer.token_widths, 1), np.array(featurizer.token_widths, int))
@@ -50,7 +51,7 @@ def tree_features(config: Config, splits: Splits) -> Iterator[tuple[Dataset, np.
             data, parts = training.data, [training.take(slice(None))]
         else:
             parts = [featurizer.features(encoded) for *_, encoded in featurizer.encoded(data)]
-        dense, tokens, vectors = (np.concatenate(each) for each in zip(*parts, strict=True))
+        dense, tokens, vectors, _ = (np.concatenate(each) for each in zip(*parts, strict=True))
         yield data, np.hstack([dense, vectors]), tokens[:, single].astype(np.int32) - 1
 
 

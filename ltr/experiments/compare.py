@@ -22,7 +22,7 @@ from ltr.data.splits import Splits, fingerprint
 from ltr.errors import InputError
 from ltr.experiments.baselines import TreeWorker, check_baseline
 from ltr.experiments.folds import read_folds
-from ltr.experiments.inputs import input_digests
+from ltr.experiments.inputs import input_digests, pretrained_digests
 from ltr.experiments.judge import best_informed, has_labels_of, shared_evaluator
 from ltr.experiments.standings import Standing, pooled, standings
 from ltr.experiments.trees import library_of
@@ -106,7 +106,13 @@ def compare(
                 learned += [replace(fold.evaluator, curve=curve) for curve in curves]
             fold.evaluator = shared_evaluator(own, [fold.evaluator, *learned])
             for name in baselines:
-                recipe = name, version(library_of(name)), asdict(fold.evaluator), first.train.refit
+                recipe = (
+                    name,
+                    version(library_of(name)),
+                    asdict(fold.evaluator),
+                    first.train.refit,
+                    pretrained_digests(first),
+                )
                 grow = partial(_grow, trees, name, first, fold.evaluator)
                 fold.add(name, stored(recipe, first.train.seed, _data_key(first), grow))
     return _standings([*configs, *baselines], done)

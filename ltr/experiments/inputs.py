@@ -10,10 +10,11 @@ from ltr.config import Config
 from ltr.files import reading
 from ltr.losses.own import OwnLoss
 from ltr.models.checkpoint import MODEL_FILE
+from ltr.models.pretrained.source import read_pretrained
 
 
 def input_digests(config: Config) -> list[str]:
-    """Of `train.init`'s model, and of the source of the user's own losses."""
+    """Of `train.init`'s model, the pretrained models, and the source of the user's own losses."""
     files = set[Path]()
     for term in config.loss.terms:
         if isinstance(term, OwnLoss):
@@ -22,7 +23,11 @@ def input_digests(config: Config) -> list[str]:
             _add_sources(module, module.partition(".")[0], files)
     if init := config.train.init:
         files.add(init / MODEL_FILE if init.is_dir() else init)
-    return sorted(map(_digest, files))
+    return sorted(map(_digest, files)) + pretrained_digests(config)
+
+
+def pretrained_digests(config: Config) -> list[str]:
+    return [] if config.train.init else [read_pretrained(name)["digest"] for name in config.model.pretrained]
 
 
 def _digest(path: Path) -> str:

@@ -10,8 +10,11 @@ from ltr.data.dataset import Dataset
 from ltr.data.digests import sketch
 from ltr.metrics import Evaluator
 from ltr.models.fitting import TrainingFeatures
+from ltr.models.pretrained.source import read_pretrained
 from ltr.models.scorer import Scorer
 from ltr.models.spec import LABEL_SETTINGS, Architecture, ModelSpec
+
+_CALIBRATION_ROWS = 200
 
 
 def evaluator_for(config: Config, train: Dataset) -> Evaluator:
@@ -50,12 +53,28 @@ def build_model(
         terms = [] if config.data.preferences else config.loss.terms
         constants = (term.best_constant(train.labels) for term in terms)
         model.head.offset.fill_(next((each for each in constants if each is not None), 0.0))
+        if model.encoder.cross_encoder:
+            _start_cross_encoder(model, features)
     else:
         copy_weights(start, model)
     is_adaptive = architecture.noise and architecture.adaptive_noise
     scale = features.probe(model.encoder.transform).noise_scale() if is_adaptive else 1.0
     model.encoder.noise_scale.copy_(torch.as_tensor(scale))
     return model
+
+
+def _start_cross_encoder(model: Scorer, features: TrainingFeatures) -> None:
+    cross_encoder, pretrained, data = (
+        model.encoder.cross_encoder,
+        features.featurizer.pretrained,
+        features.data,
+    )
+    assert cross_encoder and pretrained and pretrained.finetuned
+    weights = read_pretrained(pretrained.finetuned.name)["weights"]
+    cross_encoder.network.load_state_dict({name: torch.from_numpy(each) for name, each in weights.items()})
+    sample = Dataset(data.table, np.arange(len(data.rows)), data.offsets).subsample(_CALIBRATION_ROWS)
+    relevance = data.feedback.relevance(data.offsets)[sample.rows]
+    cross_encoder.calibrate(features.take(sample.rows).pairs, relevance, sample.lengths)
 
 
 def copy_weights(source: Scorer, model: Scorer) -> Scorer:

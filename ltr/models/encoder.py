@@ -9,6 +9,7 @@ from ltr.models.embeddings import Embeddings
 from ltr.models.features import Features, Featurizer, concatenated
 from ltr.models.layout import Layout
 from ltr.models.noise import Noise
+from ltr.models.pretrained.finetuned import FineTuned
 from ltr.models.spec import ModelSpec
 from ltr.models.transform import FeatureTransform
 
@@ -35,6 +36,10 @@ class Encoder(nn.Module):
         self.register_buffer("missing", torch.tensor(spec.missing, dtype=torch.long), persistent=False)
         self.sources = [*dense, *dense] if architecture.relative else [*dense]
         self.sources += [*(dense[index] for index in spec.missing), *self.embeddings.sources]
+        self.cross_encoder = None
+        if (pretrained := self.featurizer.pretrained) and pretrained.finetuned:
+            self.cross_encoder = FineTuned(pretrained.finetuned)
+            self.sources += [pretrained.name] * (1 + architecture.relative)
         self.register_buffer("noise_scale", torch.ones(len(dense)))
         self.periodic_start = len(self.sources)
         self.sources += dense * 2 * len(architecture.frequencies)
@@ -53,11 +58,16 @@ class Encoder(nn.Module):
             blocks.append(relative * (noise.uniform(x[:, :1]) > _RELATIVE_DROPOUT) if noise else relative)
         blocks = [noise.add_gaussian(block, self.noise_scale) for block in blocks] if noise else blocks
         blocks += indicators
-        return blocks + self.embeddings(features, noise) if self.embeddings.sources else blocks
+        blocks += self.embeddings(features, noise) if self.embeddings.sources else []
+        if self.cross_encoder:  # Its logits are the last block, which the scorer reads too.
+            logits = self.cross_encoder(features.pairs, x.dtype)
+            blocks += [logits - layout.mean(logits), logits] if self.architecture.relative else [logits]
+        return blocks
 
     def forward(self, blocks: Sequence[Tensor]) -> Tensor:
         """`[rows, len(sources)]`. This stage takes each row alone."""
         angles = [
             blocks[0] * frequency for frequency in self.architecture.frequencies if self.featurizer.dense
         ]
+        blocks = [block.to(blocks[0].dtype) for block in blocks]
         return concatenated([*blocks, *(angle.sin() for angle in angles), *(angle.cos() for angle in angles)])

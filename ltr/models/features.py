@@ -11,8 +11,10 @@ from ltr.columns.bags import lookup, take
 from ltr.columns.kind import Encoded, Kind, ListMean, State, kind_named
 from ltr.data.dataset import Dataset, chunks
 from ltr.data.table import Schema
+from ltr.models.pretrained.columns import Pretrained
 from ltr.models.records import Record
 
+CPU = torch.device("cpu")
 CHUNK_ROWS = 2048  # Few enough to stay in a CPU's cache.
 MAX_EMBEDDED_IDS = 16  # Of one row's bag.
 
@@ -21,6 +23,7 @@ class Features(NamedTuple):
     dense: Tensor  # [rows, dense features], NaN where missing
     tokens: Tensor  # [rows, embedded ids], bag after bag: each id's row in its embedding table
     vectors: Tensor  # [rows, total length]
+    pairs: Tensor  # [rows, longest]: the tokens that a fine-tuned cross-encoder reads
 
 
 class Featurizer:
@@ -30,6 +33,11 @@ class Featurizer:
         self.kinds: dict[str, Kind] = {
             kind: kind_named(kind)(names, **fitted[kind]) for kind, names in schema.by_kind().items()
         }
+        self.pretrained = None
+        if "pretrained" in fitted:
+            self.pretrained = self.kinds["pretrained"] = Pretrained(
+                schema.names("text"), **fitted["pretrained"]
+            )
         self.bags = [bag for kind in self.kinds.values() for bag in kind.bags]
         self.vectors = [vector for kind in self.kinds.values() for vector in kind.vectors]
         self.records = [Record(**record) for record in fitted.get("records", ())]
@@ -45,9 +53,12 @@ class Featurizer:
     def __deepcopy__(self, memo: object) -> Self:
         return self  # It never changes, and may hold millions of ids.
 
-    def encoded(self, data: Dataset) -> Iterator[tuple[slice, slice, Encoded]]:
+    def encoded(self, data: Dataset, device: torch.device = CPU) -> Iterator[tuple[slice, slice, Encoded]]:
         """For each chunk of whole lists: the lists, their rows, and what the kinds make of them."""
-        gathers = [kind.gather(data.table.blocks[name]) for name, kind in self.kinds.items()]
+        blocks = data.table.blocks
+        gathers = [
+            kind.prepare(blocks[kind.reads or name], data.rows, device) for name, kind in self.kinds.items()
+        ]
         for lists, rows in chunks(data.offsets, CHUNK_ROWS):
             inputs = [[torch.as_tensor(each) for each in gather(data.rows[rows])] for gather in gathers]
             yield lists, rows, self.encode(inputs, _list_mean(data.lengths[lists]))
@@ -55,10 +66,8 @@ class Featurizer:
     def encode(self, inputs: Sequence[Sequence[Tensor]], mean: ListMean) -> Encoded:
         """Derived features are computed in float64, so that every runtime rounds them to the same float32."""
         parts = [kind.encode(each, mean) for kind, each in zip(self.kinds.values(), inputs, strict=True)]
-        dense, bags, vectors = (
-            [each for part in field for each in part] for field in zip(*parts, strict=True)
-        )
-        return Encoded([each.float() for each in dense], bags, vectors)
+        dense, *rest = ([each for part in field for each in part] for field in zip(*parts, strict=True))
+        return Encoded([each.float() for each in dense], *rest)
 
     def features(self, encoded: Encoded, records: Sequence[Tensor] | None = None) -> Features:
         """The dense ones are still on their raw scales. Training passes its out-of-fold `records`."""
@@ -72,6 +81,7 @@ class Featurizer:
             dense,
             concatenated([dense[:, :0].long(), *tokens]),
             concatenated([dense[:, :0], *encoded.vectors]),
+            concatenated([dense[:, :0].int(), *encoded.pairs]),
         )
 
 

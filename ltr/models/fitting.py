@@ -10,9 +10,10 @@ import torch
 from ltr.columns.kind import Encoded, State, kind_named
 from ltr.config import Config
 from ltr.data.dataset import Dataset
-from ltr.data.matrix import zeros
+from ltr.data.matrix import GrowingMatrix, zeros
 from ltr.errors import some
-from ltr.models.features import Features, Featurizer, concatenated
+from ltr.models.features import CPU, Features, Featurizer, concatenated
+from ltr.models.pretrained.columns import fit_pretrained
 from ltr.models.probe import LinearProbe
 from ltr.models.record_fitting import RecordFitter
 from ltr.models.records import Record
@@ -32,13 +33,20 @@ class TrainingFeatures:
     """
 
     def __init__(
-        self, config: Config, data: Dataset, earlier: Mapping[str, Any] | None = None, frozen: bool = False
+        self,
+        config: Config,
+        data: Dataset,
+        earlier: Mapping[str, Any] | None = None,
+        frozen: bool = False,
+        device: torch.device = CPU,
     ) -> None:
         self.data, self.fitted, relative = data, dict(earlier or {}), config.model.relative is True
         for kind, block in () if frozen else data.table.blocks.items():
             self.fitted[kind] = kind_named(kind).fit(block, data, self.fitted.get(kind), relative)
+        if config.model.pretrained and not earlier:
+            self.fitted["pretrained"] = fit_pretrained(config.model, data, self.fitted.get("text"))
         self.featurizer = Featurizer(data.table.schema, self.fitted | {"records": [], "embeddings": []})
-        self._encode()
+        self._encode(device)
         self._records: list[np.ndarray] = []
         if not self._ids:
             return
@@ -56,7 +64,9 @@ class TrainingFeatures:
         numeric = self.data.table.features[self.data.rows[rows]]
         dense = [torch.from_numpy(numeric), torch.from_numpy(self._derived[rows])]
         vectors = [torch.from_numpy(self._vectors[rows]).float()]
-        encoded = Encoded(dense, [bag[rows] for bag in self._ids], vectors)
+        encoded = Encoded(
+            dense, [bag[rows] for bag in self._ids], vectors, [torch.from_numpy(self._pairs[rows])]
+        )
         return self.featurizer.features(encoded, [torch.from_numpy(each[rows]) for each in self._records])
 
     def sample(self) -> np.ndarray:
@@ -68,18 +78,22 @@ class TrainingFeatures:
     def probe(self, transform: FeatureTransform) -> LinearProbe:
         return LinearProbe(self.data, lambda rows: transform(self.take(rows).dense).numpy())
 
-    def _encode(self) -> None:
+    def _encode(self, device: torch.device) -> None:
         """Keep what the kinds derive. Numeric columns stay in the table, so that they are not held twice."""
         featurizer, count, numeric = self.featurizer, len(self.data.rows), self.data.table.features.shape[1]
         self._derived = zeros(count, len(featurizer.dense) - numeric)
         self._vectors = zeros(count, sum(length for _, length in featurizer.vectors), np.float16)
         self._ids = [torch.from_numpy(zeros(count, bag.width, np.int32)) for bag in featurizer.bags]
-        for _, rows, encoded in featurizer.encoded(self.data) if len(featurizer.kinds) > 1 else ():
+        pairs = GrowingMatrix(dtype=np.int32)
+        for _, rows, encoded in featurizer.encoded(self.data, device) if len(featurizer.kinds) > 1 else ():
             nothing = encoded.dense[0][:, :0]
             self._derived[rows] = concatenated([nothing, *encoded.dense[1:]])
             self._vectors[rows] = concatenated([nothing, *encoded.vectors])
             for stored, bag in zip(self._ids, encoded.bags, strict=True):
                 stored[rows] = bag
+            for tokens in encoded.pairs:
+                pairs.append(tokens.numpy(), rows.stop / count)
+        self._pairs = pairs.finish() if pairs.rows else np.empty((count, 0), np.int32)
 
     def _fit_records(self, config: Config) -> None:
         """Their targets are residuals, so that a record adds only what the dense features do not say."""

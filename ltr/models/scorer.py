@@ -65,7 +65,10 @@ class Scorer(nn.Module):
         scores = []
         for chunk in [blocks] if whole else zip(*(block.split(max_rows) for block in blocks), strict=True):
             scores.append(self.head(hidden := self.backbone(self.encoder(chunk), layout, noise)))
-        return torch.cat(scores, 1) if len(scores) > 1 else scores[0], hidden
+        joined = torch.cat(scores, 1) if len(scores) > 1 else scores[0]
+        if cross_encoder := self.encoder.cross_encoder:
+            joined = joined + cross_encoder.gain * blocks[-1].T
+        return joined, hidden
 
     @property
     def device(self) -> torch.device:
@@ -84,7 +87,7 @@ class Scorer(nn.Module):
     def features(self, data: Dataset) -> Iterator[Chunk]:
         """For each chunk of whole lists, their lengths and their rescaled features."""
         featurizer = self.encoder.featurizer
-        for lists, _, encoded in featurizer.encoded(data):
+        for lists, _, encoded in featurizer.encoded(data, self.device):
             features = Features(*(to_device(each, self.device) for each in featurizer.features(encoded)))
             yield data.lengths[lists], self.encoder.rescale(features)
 

@@ -29,6 +29,8 @@ class Architecture:
     attention: Mapping[str, int]
     records: bool = False
     adaptive_noise: bool = False
+    pretrained: Sequence[str] = field(default_factory=list)
+    finetune: bool = False
 
 
 @dataclass(frozen=True)

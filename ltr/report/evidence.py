@@ -61,7 +61,8 @@ def _label_figures(run: Run, valid: Dataset) -> Iterator[Figure]:
     assert run.model is not None
     sample = valid.subsample(_MAX_PLOTTED_ROWS)
     note = f"centred, {len(sample):,} lists" if len(sample) < len(valid) else "centred"
-    for title, model in (("Scores before training", run.untrained()), ("Scores after", run.model)):
+    before = [] if run.model.spec.architecture.finetune else [("Scores before training", run.untrained())]
+    for title, model in (*before, ("Scores after training", run.model)):
         scores = sample.centered(model.score(sample))
         yield title, note, plots.scores_by_label(scores, sample.labels, trained=model is run.model)
     cutoffs = [k for k in _CUTOFFS if k <= valid.lengths.max()]

@@ -1,5 +1,6 @@
 """How much a model loses when one feature's values are shuffled among the rows."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,10 +23,17 @@ class Importance:
 def permutation_importance(model: Scorer, data: Dataset) -> Importance:
     features = len(model.spec.schema.columns)
     weights = sum(each.numel() for each in model.backbone.parameters())
-    affordable = int(_MAX_OPERATIONS / ((weights + 200 * features) * features))
+    # A transformer must read each shuffled text anew, at about the cost of a thousand rows of numbers.
+    affordable = (
+        0
+        if model.spec.architecture.pretrained
+        else int(_MAX_OPERATIONS / ((weights + 200 * features) * features))
+    )
     data = data.select(data.has_distinct_labels).subsample(min(max(affordable, _MIN_ROWS), _MAX_ROWS)).copy()
-    intact, random, drops = model.evaluator.per_query(data, model.score(data)), np.random.default_rng(0), {}
-    with progress("Importance", features, "feature") as advance:
+    random, drops, cross_encoder = np.random.default_rng(0), {}, model.encoder.cross_encoder
+    remembering = cross_encoder.remembering() if cross_encoder else nullcontext()
+    with remembering, progress("Importance", features, "feature") as advance:
+        intact = model.evaluator.per_query(data, model.score(data))
         for name, column, _ in data.table.columns():
             original = column.copy()
             column[:] = random.permutation(original)

@@ -28,9 +28,13 @@ def resolve(config: Config, train: Dataset, inherited: Architecture | None = Non
     model = _inherit(config.model, inherited) if inherited else _default_model(config.model, train)
 
     batch_size = min(max(2 ** round(math.log2(lists / 40)), 4), 64)
-    training = with_auto_as(config.train, {"batch_size": batch_size})
+    training = with_auto_as(
+        config.train, {"batch_size": min(batch_size, 8) if model.finetune else batch_size}
+    )
     steps = math.ceil(lists / (int(training.batch_size) * training.accumulate))
-    training = with_auto_as(training, {"epochs": min(max(math.ceil(800 / steps), 10), 30)})
+    # A transformer learns what it can in few passes, and then memorises.
+    epochs = min(math.ceil(60 / steps), 4) if model.finetune else min(max(math.ceil(800 / steps), 10), 30)
+    training = with_auto_as(training, {"epochs": epochs})
     training = with_auto_as(training, {"warmup_steps": min(20, int(training.epochs) * steps // 10)})
 
     default = train.feedback.default_loss(train.offsets, distilled=bool(config.data.label_file))

@@ -1,6 +1,7 @@
 """AdamW with warmup, decay, clipping and weight averaging, on one flat vector."""
 
 import math
+from collections.abc import Collection
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,15 @@ class Optimizer:
     It calls torch's functional AdamW, because the class spends a second importing the compiler.
     """
 
-    def __init__(self, parameters: dict[str, nn.Parameter], config: TrainConfig, epoch_steps: int) -> None:
+    def __init__(
+        self,
+        parameters: dict[str, nn.Parameter],
+        config: TrainConfig,
+        epoch_steps: int,
+        finetuned: Collection[str] = (),
+    ) -> None:
+        """The parameters named in `finetuned` have a rate of their own."""
+        parameters = dict(sorted(parameters.items(), key=lambda item: item[0] in finetuned))
         self.config, self.total_steps = config, int(config.epochs) * epoch_steps
         self.averaged_steps = max(config.averaging * epoch_steps, 1)
         self._sizes = {name: parameter.numel() for name, parameter in parameters.items()}
@@ -26,6 +35,15 @@ class Optimizer:
         for name, parameter in parameters.items():
             parameter.data = weights[name].view_as(parameter)
             parameter.grad = gradients[name].view_as(parameter)
+        split = sum(size for name, size in self._sizes.items() if name not in finetuned)
+        self._groups = [(slice(split), 1.0)]
+        self._groups += [(slice(split, None), config.finetune_lr / config.lr)] if finetuned else []
+
+    def average_into(self, parameters: dict[str, nn.Parameter]) -> None:
+        """Make those of a copy of the model views of the moving average."""
+        for name, view in self._by_parameter(self.average).items():
+            if name in parameters:
+                parameters[name].data = view.view_as(parameters[name])
 
     def _by_parameter(self, vector: Tensor) -> dict[str, Tensor]:
         return dict(zip(self._sizes, vector.split(list(self._sizes.values())), strict=True))
@@ -52,11 +70,14 @@ class Optimizer:
         norm = torch.linalg.vector_norm(self.gradient)
         if self.config.clip_norm:
             self.gradient.div_((norm / self.config.clip_norm).clamp(min=1))
-        adamw(
-            [self.weights], [self.gradient], [self._mean], [self._square], [], [self._steps],
-            fused=True, amsgrad=False, maximize=False, beta1=0.9, beta2=0.999, eps=1e-8,
-            lr=self.rate(step), weight_decay=self.config.weight_decay,
-        )  # fmt: skip
+        for part, factor in self._groups:
+            adamw(
+                [self.weights[part]], [self.gradient[part]], [self._mean[part]], [self._square[part]],
+                [], [self._steps.clone()],
+                fused=True, amsgrad=False, maximize=False, beta1=0.9, beta2=0.999, eps=1e-8,
+                lr=factor * self.rate(step), weight_decay=self.config.weight_decay,
+            )  # fmt: skip
+        self._steps += 1
         self.gradient.zero_()
         # Early on the window is shorter, so that the random start is soon forgotten.
         self.average.lerp_(self.weights, 1 / min(self.averaged_steps, 1 + step / 4))

@@ -56,7 +56,7 @@ class Trainer:
         device = pick_device(config.train.device)
         dtype = pick_dtype(config.train.precision, device)
         earlier = start.spec.fitted if start else None
-        features = TrainingFeatures(config, trainable_lists(train), earlier, resumes)
+        features = TrainingFeatures(config, trainable_lists(train), earlier, resumes, device)
         with seeded(config.train.seed, 0):
             if start and resumes:  # Built anew, so that the draws below are those of the unbroken run.
                 model = copy_weights(start, Scorer(start.spec, start.record))
@@ -65,15 +65,17 @@ class Trainer:
             self.model = model.to(device)
             self.objective = Objective(config.loss, model.head.weight.numel()).to(device)
             self.noise = Noise(model.spec.architecture.noise, model.spec.architecture.dropout, dtype, device)
-        self.best = copy.deepcopy(model)
-        shared_buffers = {id(buffer): buffer for buffer in model.buffers()}
-        self.averaged = copy.deepcopy(model, memo=shared_buffers)
+        frozen = {id(weight): weight for weight in model.parameters() if not weight.requires_grad}
+        self.best = copy.deepcopy(model, memo=dict(frozen))
+        self.averaged = copy.deepcopy(model, memo=frozen | {id(buffer): buffer for buffer in model.buffers()})
         self.lists = TrainingSet(features, model.train(), config, dtype)
         self.lists_per_step = int(config.train.batch_size) * config.train.accumulate
         self.steps_per_epoch = math.ceil(len(self.lists.data) / self.lists_per_step)
         parameters = [*model.named_parameters("model"), *self.objective.named_parameters("objective")]
-        self.optimizer = Optimizer(dict(parameters), config.train, self.steps_per_epoch)
-        torch.nn.utils.vector_to_parameters(self.optimizer.average, self.averaged.parameters())
+        trained = {name: weight for name, weight in parameters if weight.requires_grad}
+        finetuned = [name for name in trained if name.startswith("model.encoder.cross_encoder.network.")]
+        self.optimizer = Optimizer(trained, config.train, self.steps_per_epoch, finetuned)
+        self.optimizer.average_into(dict(self.averaged.named_parameters("model")))
 
     def epochs(self, last: float = math.inf) -> Iterator[Record]:
         """Train until the config says to stop, or up to epoch `last`. Yields each epoch's record."""

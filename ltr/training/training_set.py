@@ -47,7 +47,9 @@ class TrainingSet:
         # Rescaled features are small numbers, so 16 bits hold them and halve this second copy.
         floats = torch.float16 if self._dtype == torch.float32 else self._dtype
         count, first = len(features.data.rows), features.take(slice(1))
-        layouts = zip((each.shape[1] for each in first), (floats, torch.int32, floats), strict=True)
+        layouts = zip(
+            (each.shape[1] for each in first), (floats, torch.int32, floats, torch.int32), strict=True
+        )
         if fits_on(self._device, 2 * count * sum(each.shape[1] for each in first)):
             stored = [torch.empty(count, width, dtype=dtype, device=self._device) for width, dtype in layouts]
         else:
@@ -65,11 +67,11 @@ class TrainingSet:
     def inputs(self, batch: Batch) -> tuple[Features, Packed]:
         """Gathered where the data lives, which is the device if it had room."""
         rows = to_device(batch.rows, self._features.dense.device)
-        dense, tokens, vectors = (
+        dense, tokens, vectors, pairs = (
             to_device(each.index_select(0, rows), self._device) for each in self._features
         )
         layout = Packed(batch.lengths, len(rows), self._device, batch.keep)
-        return Features(dense.to(self._dtype), tokens, vectors.to(self._dtype)), layout
+        return Features(dense.to(self._dtype), tokens, vectors.to(self._dtype), pairs), layout
 
     def position_buckets(self, batch: Batch) -> Tensor:
         positions = self.data.feedback.biased_positions

@@ -32,6 +32,8 @@ class Workload:
     real_table: Path | None
     ignore: str
     raw_tables: list[Path]
+    peer_python: Path
+    lists: int | None
 
     @property
     def small(self) -> Path:

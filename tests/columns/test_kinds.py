@@ -14,6 +14,7 @@ from ltr import InputError, Ranker
 from tests.conftest import exit_code
 from tests.examples import ROOT, log_of, numbers_in, read
 from tests.probes import full_disk_after_one_epoch
+from tests.tiny_transformers import save, sentence_files
 
 SHORT = ["train.epochs=2", "train.batch_size=32", "model.members=2", "train.precision=fp32"]
 KINDS = {"query": "text", "title": "text", "user_id": "categorical", "product_id": "categorical"}
@@ -104,27 +105,25 @@ def test_onnx_takes_integer_ids(ltr, trained):
     np.testing.assert_allclose(session.run(None, inputs)[0], Ranker.load("run").predict(docs), atol=1e-4)
 
 
-def test_onnx_scores_raw_values(ltr, trained):
-    session, about = exported(ltr, trained[0])
+def test_the_documented_server_scores_raw_values(ltr, trained):
+    files = sentence_files({"include_prompt": False}, prompts={"query": "query "})
+    pretrained = f"model.pretrained=[{save('cross', True)},{save('sentence', False, files)}]"
+    ltr(
+        "train",
+        "--data",
+        trained[1],
+        "--out=run",
+        set=[*SHORT, "train.epochs=1", pretrained, "model.finetune=true"],
+    )
+    ltr("export", "--checkpoint=run", "--out=model.onnx")
     rows = ROWS[:64].copy()
     rows.loc[5::9, ["title", "product_id"]] = "Ein völlig neuer 桌子 " * 20, "unseen"
     rows.at[6, "tags"] = ["un", "seen", "first", "modern"]
-    scores = []
-    for _, docs in rows.groupby("query_id", sort=False):
-        inputs = {
-            "features": docs[about["features"]].to_numpy("f4"),
-            "categories": docs[about["categorical"]].to_numpy(object),
-        }
-        inputs["times"] = (docs[about["times"]] - pd.Timestamp(0)).to_numpy() / np.timedelta64(1, "s")
-        inputs["tags_0"] = padded([tags or [] for tags in docs.tags], "", object)
-        for index, name in enumerate(about["text"]):
-            inputs[f"text_{index}"] = padded(
-                [list(map(ord, text)) for text in docs[name].fillna("")], 0, "i4"
-            )
-        for index, name in enumerate(about["vectors"]):
-            inputs[f"vectors_{index}"] = np.float32([vector or [np.nan] * 6 for vector in docs[name]])
-        scores += session.run(["score"], inputs)
-    np.testing.assert_allclose(np.concatenate(scores), Ranker.load(trained[0]).predict(rows), atol=1e-4)
+    server = {}
+    exec((ROOT / "docs/serving.md").read_text().split("```python\n")[1].partition("request = ")[0], server)
+    plain = rows.astype(object).where(rows.notna(), None)
+    scores = [server["score"](docs.to_dict("records")) for _, docs in plain.groupby("query_id", sort=False)]
+    np.testing.assert_allclose(np.concatenate(scores), Ranker.load("run").predict(rows), atol=1e-4)
 
 
 def test_it_resumes_to_the_unbroken_run(ltr, trained):
