@@ -95,6 +95,33 @@ def write_products(path: Path, searches: int, random: np.random.Generator) -> No
     write_csv(path, rows)
 
 
+def write_week(path: Path, week: int, searches: int, random: np.random.Generator) -> None:
+    """A hotel site's click log. The production ranker favours cheap rooms, and users also want good ones."""
+    rows = []
+    for search in range(1, searches + 1):
+        price, reviews, distance, noise = random.normal(size=(4, 8))
+        device = random.choice(["desktop", "mobile"])
+        appeal = 1 / (1 + np.exp(1 + price - 1.5 * reviews + (1.5 if device == "mobile" else 0.5) * distance))
+        production = noise - price
+        for position, at in enumerate(np.argsort(-production), 1):
+            click = random.random() < appeal[at] / position**0.5
+            rows.append(
+                {
+                    "search_id": f"w{week}s{search}",
+                    "doc_id": f"w{week}s{search}h{at}",
+                    "position": position,
+                    "production": f"{production[at]:.2f}",
+                    "device": device,
+                    "price": f"{np.exp(4.6 + 0.4 * price[at]):.0f}",
+                    "reviews": f"{np.clip(7.5 + reviews[at], 1, 10):.1f}",
+                    "distance": f"{np.exp(1 + 0.7 * distance[at]):.1f}",
+                    "click": int(click),
+                    "booking": int(click and random.random() < 0.5 * appeal[at]),
+                }
+            )
+    write_csv(path, rows)
+
+
 def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
     with path.open("w", newline="") as file:
         writer = csv.DictWriter(file, rows[0], lineterminator="\n")
@@ -108,6 +135,8 @@ def main(folder: Path) -> None:
         write_letor(folder / f"{name}.txt", queries, random)
     write_shop(folder / "shop.csv", 400, random)
     write_products(folder / "products.csv", 500, random)
+    for week in (1, 2, 3):
+        write_week(folder / f"week{week}.csv", week, 300, random)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from ltr.data.splits import check_trainable, make_splits
 from ltr.errors import InputError, needing, suggestion
 from ltr.files import check_output
 from ltr.io.arrays import checked_labels, collected, dataset_from, one_per_row, table_from_matrix
+from ltr.io.read import with_gain
 from ltr.io.request import Request
 from ltr.metric_names import DEFAULT_METRICS
 from ltr.metrics import Evaluator
@@ -78,8 +79,9 @@ class Ranker:
         from ltr.training.inherit import with_inherited_data
 
         config, X = with_inherited_data(self._config()), collected(X)
-        if y is None and not config.data.preferences:
-            raise InputError("fit needs labels. Pass y.")
+        if isinstance(y, dict):
+            config = config.with_data(label=validate({"data": {"label": y}}).data.label)
+        y = _labels(y, config.data, "fit")
         request = Request(
             schema_of(config.train.init), training=True, leaks=True, inherits=bool(config.train.init)
         )
@@ -89,7 +91,7 @@ class Ranker:
         if len(eval_set) > 1:
             raise InputError("eval_set takes one (X, y). Pass only the one that should pick the best epoch.")
         if eval_set:
-            X, y = collected(eval_set[0][0]), eval_set[0][1]
+            X, y = collected(eval_set[0][0]), _labels(eval_set[0][1], config.data, "eval_set")
             queries = _queries(X, next(iter(eval_qid), None), next(iter(eval_group), None), "eval_")
             settings = config.data.resolved(train.table.origin.roles)
             valid = dataset_from(X, y, queries, settings, Request(train.table.schema, clicks=True))
@@ -103,26 +105,53 @@ class Ranker:
 
         A model that reads whole lists takes a frame's query column if there is no `qid`.
         """
+        data = self._lists(X, qid, self._fitted().reads_lists)
+        return data.in_input_order(self.scorer_.score(data))
+
+    def explain(self, X: Frame, *, qid: Column | None = None) -> Any:
+        """Each row's `score`, its `base`, and the Shapley value of each column, which add up to the score.
+
+        The base is the score of the list's average document. A pandas or polars frame gives one of its own
+        kind, and anything else a dict of arrays.
+        """
+        from ltr.models.shapley import explain
+
+        data = self._lists(X := collected(X), qid, needs_lists=True)
+        columns = {
+            name: data.in_input_order(each) for name, each in explain(self.scorer_, data).by_name().items()
+        }
+        if type(X).__name__ != "DataFrame":
+            return columns
+        return type(X)(columns, index=X.index) if hasattr(X, "iloc") else type(X)(columns)
+
+    def _lists(self, X: Frame, qid: Column | None, needs_lists: bool) -> Dataset:
         model, X = self._fitted(), collected(X)
-        if qid is None and model.reads_lists:
+        if qid is None and needs_lists:
             from ltr.io.frames import query_column
 
             if not (qid := query_column(X, model.spec.schema) if hasattr(X, "columns") else None):
-                raise InputError("This model reads whole lists. Pass qid, or qid=0 if X is one list.")
+                raise InputError("This reads whole lists. Pass qid, or qid=0 if X is one list.")
         if qid is None and "query_text" in model.spec.schema.roles:  # No row may take another's query.
             qid = np.arange(len(X))
         data = dataset_from(X, None, 0 if qid is None else qid, DataConfig(), Request(model.spec.schema))
         if qid is None:
             data = Dataset(data.table, data.rows, np.arange(len(data.rows) + 1))
-        return data.in_input_order(model.score(data))
+        model.check(data)
+        return data
 
     def score(self, X: Frame, y: Column | None = None, *, qid: Column) -> float:
         """The first of the model's metrics, as a mean over the queries."""
         model = self._fitted()
         settings = DataConfig(**model.spec.label_settings)
-        if y is None and not settings.preferences:
-            raise InputError("score needs labels. Pass y.")
-        data = dataset_from(X, y, qid, settings, Request(model.spec.schema, clicks=True))
+        settings = (
+            settings
+            if y is None
+            else settings.model_copy(update={"label": y if isinstance(y, dict) else None})
+        )
+        data = dataset_from(
+            X, _labels(y, settings, "score"), qid, settings, Request(model.spec.schema, clicks=True)
+        )
+        model.check(data)
         return model.evaluator.mean(data, model.score(data))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -192,6 +221,15 @@ class Ranker:
         return self.scorer_
 
 
+def _labels(y: Any, config: DataConfig, caller: str) -> Any:
+    """Values, a column's name, or weighted outcomes."""
+    if config.outcomes and not (y is None or (isinstance(y, dict) and y == config.outcomes)):
+        raise InputError(f"data.label names weighted outcomes, which are columns of X. Pass {caller} no y.")
+    if y is None and not (config.outcomes or config.preferences):
+        raise InputError(f"{caller} needs labels. Pass y.")
+    return config.outcomes or y
+
+
 def _warn_of_unused(data: Dataset, config: DataConfig) -> None:
     """A caller seldom reads the log, where the command line says this."""
     origin, features = data.table.origin, data.table.schema.columns
@@ -225,6 +263,7 @@ def evaluate(
     qid: ArrayLike,
     metrics: Sequence[str] | str = DEFAULT_METRICS,
     convention: str = "default",
+    gain: str = "auto",
 ) -> dict[str, float | None]:
     """Each metric's mean over queries, or None where no query counts. The arrays have one value a row.
 
@@ -234,5 +273,6 @@ def evaluate(
     rows = len(np.asarray(y))
     labels = checked_labels(y, rows, {})
     data = Dataset.of(table_from_matrix(np.empty((rows, 0)), qid).with_labels(labels))
+    data = with_gain(data, validate({"data": {"gain": gain}}).data, Request())
     values = one_per_row(np.asarray(scores, np.float64), rows, "scores")[data.rows]
     return Evaluator([metrics] if isinstance(metrics, str) else metrics, convention)(data, values).means

@@ -4,8 +4,8 @@ Arrays have one value a row. A method that takes `offsets` expects the rows in l
 `offsets[i]:offsets[i + 1]`.
 """
 
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -24,12 +24,18 @@ class Grades:
     """Relevance labels. `labels` is None for rows that are only scored."""
 
     labels: np.ndarray | None = None
+    outcomes: np.ndarray | None = field(default=None, kw_only=True)  # Records of those that `labels` sum.
+    linear_gain: bool = field(default=False, kw_only=True)  # Whether the labels are the gains themselves.
 
     name: ClassVar[str] = "grades"
     default_metrics: ClassVar[tuple[str, ...]] = DEFAULT_METRICS
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, **{key: each[rows] for key, each in vars(self).items() if each is not None})
+        columns: dict[str, Any] = {key: each[rows] for key, each in self.arrays().items()}
+        return replace(self, **columns)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {key: each for key, each in vars(self).items() if isinstance(each, np.ndarray)}
 
     def has_distinct_labels(self, offsets: np.ndarray) -> np.ndarray:
         """For each list, whether it has an order to learn."""
@@ -51,8 +57,14 @@ class Grades:
 
     def relevance(self, offsets: np.ndarray) -> np.ndarray:
         """A float64 for each row, of which only the differences within a list mean anything."""
+        return self.grades
+
+    @property
+    def grades(self) -> np.ndarray:
+        """The labels in float64. Linear gains become the grades that have those gains."""
         assert self.labels is not None
-        return self.labels.astype(np.float64)
+        labels = self.labels.astype(np.float64)
+        return np.sign(labels) * np.log2(1 + np.abs(labels)) if self.linear_gain else labels
 
     def examination(self, curve: np.ndarray | None, floor: float) -> np.ndarray | None:
         """Each row's propensity, or None if there is no bias to correct. `curve` has one for each bucket."""
@@ -83,11 +95,16 @@ class Clicks(Grades):
         if (propensities := self.examination(None, min_propensity)) is None:
             return labels, factors
         labels = labels.clip(0).astype(np.float64)
-        shares = -np.expm1(-np.log(2) * labels)  # The gain over 2^y, since 2^y itself may overflow.
-        gains = shares * np.exp2(labels - np.maximum.reduceat(labels, offsets[:-1]).repeat(np.diff(offsets)))
+        gains, corrected = labels, labels / propensities
+        if not self.linear_gain:
+            shares = -np.expm1(-np.log(2) * labels)  # The gain over 2^y, since 2^y itself may overflow.
+            gains = shares * np.exp2(
+                labels - np.maximum.reduceat(labels, offsets[:-1]).repeat(np.diff(offsets))
+            )
+            corrected = labels + np.log2(1 - shares + shares / propensities)
         raw, weighted = (np.add.reduceat(each, offsets[:-1]) for each in (gains, gains / propensities))
         np.divide(weighted, raw, out=factors, where=raw > 0)
-        return (labels + np.log2(1 - shares + shares / propensities)).astype(np.float32), factors
+        return corrected.astype(np.float32), factors
 
     def examination(self, curve: np.ndarray | None, floor: float) -> np.ndarray | None:
         if self.propensities is not None:
@@ -126,7 +143,9 @@ class Preferences(Grades):
         kept = order[index[self.winners[order]] >= 0]
         winners, losers = index[self.winners[kept]], index[self.losers[kept]]
         labels = None if self.labels is None else self.labels[rows]
-        return replace(self, labels=labels, winners=winners, losers=losers, counts=self.counts[kept])
+        return replace(
+            self, labels=labels, outcomes=None, winners=winners, losers=losers, counts=self.counts[kept]
+        )
 
     def has_distinct_labels(self, offsets: np.ndarray) -> np.ndarray:
         return np.diff(self.winners.searchsorted(offsets)) > 0

@@ -11,7 +11,7 @@ import pytest
 from ltr.config import load_config
 from tests.examples import ROOT, write
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -56,6 +56,6 @@ def test_the_config_reference_is_current():
 def test_the_example_data_is_the_generators(tmp_path):
     subprocess.run([sys.executable, ROOT / "data/generate.py", tmp_path], check=True)
     generated = {path.name: path.read_text() for path in tmp_path.iterdir()}
-    assert len(generated) == 5 and generated == {
+    assert len(generated) == 8 and generated == {
         name: (ROOT / "data" / name).read_text() for name in generated
     }

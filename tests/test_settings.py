@@ -48,6 +48,8 @@ ELSEWHERE = {
     "model.pretrained": "models/test_pretrained.py::test_frozen_outputs_are_features",
     "model.finetune": "models/test_finetune.py::test_finetuning_learns_what_only_the_text_tells",
     "train.finetune_lr": "models/test_finetune.py::test_the_cross_encoder_has_its_own_rate",
+    "model.monotone": "models/test_monotone.py::test_a_better_value_never_lowers_a_score_or_a_rank",
+    "data.gain": "training/test_outcomes.py::test_amounts_have_a_linear_gain_unless_told",
     "train.device": "training/test_trainer.py::test_a_missing_gpu_is_an_input_error",
     "loss.plus": "training/test_trainer.py::test_a_mix_is_the_weighted_sum",
 }

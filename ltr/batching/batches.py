@@ -1,7 +1,9 @@
 """Lay an epoch's lists out as batches: packed rows for the network, padded lists for the loss."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,14 @@ class Padded:
     weights: Tensor  # [lists], adding up to 1 over an update.
     pairs: tuple[Tensor, Tensor] | None  # Preferences as rows of (list, winner, loser), and their counts.
     top_label: float
+    linear_gain: bool = False
+
+    @cached_property
+    def as_grades(self) -> "Padded":
+        """With labels y for which `2^y - 1` is the gain."""
+        if not self.linear_gain:
+            return self
+        return replace(self, labels=self.labels.clamp(min=0).log1p() / math.log(2), linear_gain=False)
 
     def take(self, values: Tensor, dim: int = 0) -> Tensor:
         """Pad values that have one entry along `dim` for each row of the batch."""
@@ -78,7 +88,8 @@ class Epoch:
             keep = None if self.keep is None else self.keep[cells]
             arrays = index, mask, self.labels[cells], keep, self.tie_keys[cells], weights
             tensors: list[Any] = [None if each is None else to_device(each, self.device) for each in arrays]
-            groups.append(Padded(*tensors, pairs=self._pairs(lists[group]), top_label=self.top_label))  # type: ignore[misc]
+            tensors += [self._pairs(lists[group]), self.top_label, self.feedback.linear_gain]
+            groups.append(Padded(*tensors))
         rows = self.rows[np.resize(kept, rounded_rows(len(kept)))]
         return Batch(rows, lists, lengths, None if self.keep is None else self.keep[kept], groups)
 

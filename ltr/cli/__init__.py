@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ltr import __version__
-from ltr.cli import compare, evaluate, export, inspect, predict, report, sample, train, tune
+from ltr.cli import compare, evaluate, explain, export, inspect, predict, report, sample, train, tune
 from ltr.cli.process import tune_process
 from ltr.cli.terminal import attached
 from ltr.errors import InputError, RunError
@@ -19,6 +19,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_mar
 app.command("train")(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command("predict")(predict.predict)
+app.command("explain")(explain.explain)
 app.command("sample")(sample.sample)
 app.command("inspect")(inspect.inspect)
 app.command("compare")(compare.compare)

@@ -38,7 +38,9 @@ def evaluate(
 
     if len(scorers := list(filter(None, [checkpoint, scores, score_column]))) != 1:
         raise InputError("Pass one of --checkpoint, --scores and --score-column.")
-    source = Source(data or [], overrides, metric or (), convention, qrels, by)
+    source = Source(
+        data or [], overrides, metric or (), convention, qrels, by, [score_column] if score_column else ()
+    )
     if per_query:
         if TABLE_FORMATS.get(extension(per_query), "delimited") != "delimited":
             raise InputError(f"{per_query}: --per-query writes CSV. End the name in .csv or .tsv.")

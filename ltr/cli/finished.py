@@ -18,13 +18,29 @@ if TYPE_CHECKING:
 _CHANCE_OVERLAP = 0.05  # A few lists recur in any large collection.
 
 
-def compare_finished(runs: list[Path], files: list[Path], source: Source, allow_seen: bool) -> list[Standing]:
-    first, *others = _scored_runs(runs, source, allow_seen) if runs else [scored_elsewhere(files[0], source)]
+def compare_finished(
+    runs: list[Path], files: list[Path], source: Source, allow_seen: bool, files_first: bool
+) -> list[Standing]:
+    """The source's score columns come first, since they stand for the ranker in production."""
+    columns = source.score_columns
+    by_runs = _scored_runs(runs, source, allow_seen) if runs else []
+    judge = by_runs[0] if runs else scored_elsewhere(columns[0] if columns else files[0], source)
+    data, paths = judge.data, [*files, *runs] if files_first else [*runs, *files]
     # Each model may group the rows by another column, so its scores go by way of the input's order.
-    scores = [other.data.in_input_order(other.scores)[first.data.rows] for other in others]
-    scores += [read_scores(path, first.data) for path in (files if runs else files[1:])]
-    results = [replace(first, scores=each).measure() for each in (first.scores, *scores)]
-    return standings(distinct_names([*runs, *files]), results)
+    of_runs = [each.data.in_input_order(each.scores)[data.rows] for each in by_runs]
+    of_files = [read_scores(path, data) for path in files]
+    scores = [data.table.extras[name][data.rows] for name in columns]
+    scored = [
+        replace(judge, scores=each)
+        for each in scores + (of_files + of_runs if files_first else of_runs + of_files)
+    ]
+    table = standings([*columns, *distinct_names(paths)], [each.measure() for each in scored])
+    if not (column := source.segment):
+        return table
+    return [
+        replace(row, segments=each.by_segment(column, row.result))
+        for row, each in zip(table, scored, strict=True)
+    ]
 
 
 def _scored_runs(runs: list[Path], source: Source, allow_seen: bool) -> list[Scored]:
@@ -56,7 +72,11 @@ def _scored_runs(runs: list[Path], source: Source, allow_seen: bool) -> list[Sco
 
 def _labels(model: "Scorer") -> list[object]:
     settings = model.spec.label_settings
-    return [model.spec.schema.roles.get("label"), settings.get("grades"), settings.get("preferences")]
+    return [
+        model.spec.schema.roles.get("label"),
+        *map(settings.get, ("label", "grades")),
+        settings.get("preferences"),
+    ]
 
 
 def _has_seen(model: "Scorer", data: Dataset, paths: list[Path]) -> bool:

@@ -1,23 +1,31 @@
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ltr.cli.options import ConfigFile, Files, Json, Overrides, Train, training_config
 from ltr.cli.terminal import print_json, print_table, print_text
-from ltr.errors import some
+from ltr.errors import InputError, some
 
 _BAR = 30
+_CHECKPOINT = typer.Option(metavar="PATH", help="Rank the columns by their drift from this model's data.")
+_DRIFTS_SHOWN = 30
 
 
 def inspect(
     data: Train = None,
     valid: Annotated[Files, typer.Option(metavar="FILE", help="Checked for overlap with --data.")] = None,
     test: Annotated[Files, typer.Option(metavar="FILE", help="Checked for overlap with --data.")] = None,
+    checkpoint: Annotated[Path | None, _CHECKPOINT] = None,
     config: ConfigFile = None,
     overrides: Overrides = None,
     json: Json = False,
 ) -> None:
     """Describe the data, and what could go wrong with it."""
+    if checkpoint:
+        if not data or valid or test or config:
+            raise InputError("--checkpoint needs --data FILE, without --valid, --test or --config.")
+        return _inspect_drift(checkpoint, data, overrides, json)
     from ltr.report import inspection
 
     options: dict[str, object] = {"data.train": data, "data.valid": valid, "data.test": test, "loss": "auto"}
@@ -28,6 +36,39 @@ def inspect(
         return print_json(summary)
     _print_lists(summary)
     _print_features(summary)
+
+
+def _inspect_drift(checkpoint: Path, paths: list[Path], overrides: list[str] | None, json: bool) -> None:
+    from ltr.cli.scoring import Source
+    from ltr.data.drift import drifts
+    from ltr.models.checkpoint import load_model
+
+    spec, source = load_model(checkpoint).spec, Source(paths, overrides, metrics=None)
+    if not spec.profiles:
+        raise InputError(
+            f"{checkpoint}: it is older than ltr 0.3 and keeps no profile of its data. Retrain it."
+        )
+    data = source.read(source.config({}), spec.schema)
+    found = [drift.summary() for drift in drifts(spec.profiles, data)]
+    if json:
+        return print_json({"lists": len(data), "rows": len(data.rows), "drift": found})
+    rows = [
+        [
+            each["column"][:40],
+            f"{each['psi']:.3f}",
+            *(f"{share:.0%}" for share in each["missing"]),
+            *("" if median is None else f"{median:.4g}" for median in each["median"]),
+        ]
+        for each in found[:_DRIFTS_SHOWN]
+    ]
+    print_table(["column", "PSI", "missing then", "now", "median then", "now"], rows)
+    print()
+    for each in (each for each in found if each["fault"]):
+        print_text(f"Broken: {each['column']!r} {each['fault']}.")
+    more = f" --json has all {len(found):,} columns." if found[_DRIFTS_SHOWN:] else ""
+    print_text(
+        f"PSI is the population stability index, and 0.25 is a large move. Medians leave out zeros.{more}"
+    )
 
 
 def _print_lists(summary: dict[str, Any]) -> None:

@@ -35,6 +35,7 @@ class Source:
     convention: str | None = None
     qrels: Path | None = None
     segment: str | None = None
+    score_columns: Sequence[str] = ()
 
     def config(self, remembered: dict[str, Any]) -> Config:
         config = reading_config(self.overrides, remembered)
@@ -44,12 +45,12 @@ class Source:
         convention = Convention.named(self.convention or config.convention).name
         return config.model_copy(update={"metrics": metrics, "convention": convention})
 
-    def read(self, config: Config, schema: Schema, numbers: Sequence[str] = ()) -> Dataset:
+    def read(self, config: Config, schema: Schema) -> Dataset:
         if self.metrics is None:
             data_config = config.with_data(preferences=None).data
             return read_dataset(self.paths, data_config, Request(schema, labels=False))
         texts = [self.segment] if self.segment else []
-        request = Request(schema, labels=not self.qrels, numbers=numbers, texts=texts)
+        request = Request(schema, labels=not self.qrels, numbers=self.score_columns, texts=texts)
         return read_held_out(self.paths, config, request)
 
 
@@ -93,6 +94,12 @@ def scored_by_model(checkpoint: Path, source: Source) -> Scored:
 
 
 def scored_by(model: "Scorer", source: Source) -> Scored:
+    data, config = data_for(model, source)
+    return Scored(data, model.score(data), model.evaluator.configured(config), config.data.position)
+
+
+def data_for(model: "Scorer", source: Source) -> tuple[Dataset, Config]:
+    """The data as the model reads it, and the settings for that. The model moves to their device."""
     from ltr.training.devices import pick_device
 
     own = model.evaluator
@@ -100,13 +107,13 @@ def scored_by(model: "Scorer", source: Source) -> Scored:
     saved = {"data": data_settings, "metrics": list(own.metrics), "convention": own.convention}
     config = source.config(saved)
     data = source.read(config, model.spec.schema)
-    scores = model.to(pick_device(config.train.device)).score(data)
-    return Scored(data, scores, own.configured(config), config.data.position)
+    model.to(pick_device(config.train.device)).check(data)
+    return data, config
 
 
 def scored_elsewhere(scores: Path | str, source: Source) -> Scored:
-    """`scores` is a file, or the name of a column."""
+    """`scores` is a file, or one of the source's `score_columns`."""
     config = source.config({})
-    data = source.read(config, Schema(), [scores] if isinstance(scores, str) else [])
+    data = source.read(config, Schema())
     values = data.table.extras[scores][data.rows] if isinstance(scores, str) else read_scores(scores, data)
     return Scored(data, values, Evaluator().configured(config), config.data.position)

@@ -47,8 +47,10 @@ class DataConfig(Section):
     """Validate and test on lists that training also has, as in a check that a model can overfit."""
     query: str | None = None
     """The column of query ids. Found by its usual names if absent."""
-    label: str | None = None
-    """The column of labels. Found by its usual names if absent."""
+    label: str | Annotated[dict[str, float], Field(min_length=1)] | None = None
+    """The column of labels, found by its usual names if absent. Or outcome columns, each with its weight."""
+    gain: Literal["auto", "exponential", "linear"] = "auto"
+    """Of a label y: `2^y - 1`, or y itself. `auto` is linear for outcomes and for labels past 31."""
     doc: str | None = None
     """The column of document ids. Found by its usual names if absent."""
     weight: str | None = None
@@ -96,7 +98,15 @@ class DataConfig(Section):
             raise ValueError("split_group and split_time are both set. Keep one.")
         if self.preferences and (self.label_file or self.column("position") or self.propensity):
             raise ValueError("preferences replace labels, so take no label_file, position or propensity.")
+        if self.outcomes and (self.label_file or self.grades or self.lower_is_better is True):
+            raise ValueError("weighted outcomes take no label_file, grades or lower_is_better.")
+        if self.outcomes and self.gain == "exponential":
+            raise ValueError("the gain of weighted outcomes is their sum. Remove `gain: exponential`.")
         return self
+
+    @property
+    def outcomes(self) -> dict[str, float]:
+        return self.label if isinstance(self.label, dict) else {}
 
     @classmethod
     def _takes(cls, key: str) -> bool:
@@ -115,7 +125,7 @@ class DataConfig(Section):
 
     def column(self, role: str) -> str | None:
         """The column that is named for a role, if one is."""
-        return None if (name := getattr(self, role)) == "auto" else name
+        return None if (name := getattr(self, role)) == "auto" or isinstance(name, dict) else name
 
     def resolved(self, roles: Mapping[str, str]) -> Self:
         """With `auto` as training data settled it, whose columns had these `roles`."""

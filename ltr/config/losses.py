@@ -63,6 +63,11 @@ class Loss(Section):
         return [self, *self.plus]
 
     @property
+    def exponentiates(self) -> bool:
+        """Whether labels are exponents in it, so that linear gains must reach it as logarithms."""
+        return bool(self.follows_gain) or self.options.get("target", "label") != "label"
+
+    @property
     def options(self) -> dict[str, Any]:
         return {key: value for key, value in self if key not in Loss.model_fields}
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, Self
 
 import pydantic
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from ltr.config.base import Auto, Fraction, OneOrMore, Section
 from ltr.errors import suggestion
@@ -35,6 +35,14 @@ def _backbone(name: str) -> str:
     return name
 
 
+def _directions(given: object) -> object:
+    """Also takes LightGBM's 1, -1 and 0."""
+    if not isinstance(given, dict):
+        return given or {}
+    words = {"1": "increasing", "+1": "increasing", "-1": "decreasing"}
+    return {str(name): words.get(str(each), each) for name, each in given.items() if str(each) != "0"}
+
+
 class ModelConfig(Section):
     type: Annotated[str, AfterValidator(_backbone)] = "mlp"
     """The backbone: `mlp`, or `attention`, which scales it by self-attention over the list."""
@@ -62,8 +70,18 @@ class ModelConfig(Section):
     """Gaussian noise on the transformed features, in training."""
     adaptive_noise: bool | Auto = "auto"
     """Spare strong features that noise. `auto` does unless `noise` is written."""
+    monotone: Annotated[dict[str, Literal["increasing", "decreasing"]], BeforeValidator(_directions)] = {}
+    """Numeric columns in which the score must be `increasing` or `decreasing`."""
     pretrained: Annotated[list[str], OneOrMore] = []
     """Cross-encoders and sentence encoders that read the text, by Hugging Face name or folder."""
     finetune: bool = False
     """Train the first cross-encoder among them with the rest of the model."""
     attention: AttentionConfig = Field(default_factory=AttentionConfig)
+
+    @pydantic.model_validator(mode="after")
+    def _can_be_monotone(self) -> Self:
+        if self.monotone and self.type != "mlp":
+            raise ValueError(f"monotone cannot be guaranteed with the backbone {self.type}. Use mlp.")
+        if self.monotone and self.activation == "silu":
+            raise ValueError("monotone needs an activation that never falls, and silu does. Use relu.")
+        return self

@@ -30,14 +30,14 @@ def fingerprint(parts: Iterable[Dataset | None]) -> int:
     checksum = 0
     for data in filter(None, parts):
         table = data.table
-        arrays = [data.offsets, *vars(data.feedback).values()]
+        arrays = [data.offsets, *data.feedback.arrays().values()]
         arrays += [column[data.rows] for column in (table.weights, table.keep) if column is not None]
         for block in table.blocks.values():
             # Sums along both axes are quick, and show a changed cell as well as swapped rows or columns.
             bits = block.cells.view(f"u{block.cells.itemsize}")
             arrays += [bits.sum(1, bits.dtype)[data.rows], bits.sum(0, bits.dtype)]
             checksum = zlib.crc32(repr([each.tolist() for each in block.dictionaries]).encode(), checksum)
-        for array in (each for each in arrays if each is not None):
+        for array in arrays:
             checksum = zlib.crc32(array.data, checksum)
     return checksum
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ltr.errors import Question
+from ltr.errors import InputError, Question, suggestion
 from ltr.feedback import Grades
 from ltr.registry import KINDS
 
@@ -44,9 +44,24 @@ class Schema:
     first_index: int | None = None  # The LETOR index of the first column.
     widths: Mapping[str, int] = field(default_factory=dict)  # The length of each column of vectors.
     left_out: Sequence[str] | None = None  # The columns that training saw and did not use, if that is known.
+    linear_gain: bool = False  # Whether training took the labels themselves for the gains.
 
     def names(self, kind: str = NUMERIC) -> list[str]:
         return [name for name, own in self.columns.items() if own == kind]
+
+    def directions(self, monotone: Mapping[str, str]) -> list[int]:
+        """For each numeric column, 1 or -1 if `model.monotone` constrains it, and otherwise 0."""
+        columns, directions = {name_key(name): name for name in self.columns}, dict.fromkeys(self.names(), 0)
+        for written, direction in monotone.items():
+            if not (name := written if written in self.columns else columns.get(name_key(written))):
+                raise InputError(
+                    f"model.monotone: {written!r} is no feature. {suggestion(written, self.columns)}"
+                )
+            if name not in directions:
+                cause = f"{name!r} is a {self.columns[name]} column, and only numbers have a direction"
+                raise InputError(f"model.monotone: {cause}. Remove it, or give it as a plain number.")
+            directions[name] = 1 if direction == "increasing" else -1
+        return list(directions.values())
 
     def width(self, kind: str) -> int:
         """Of that kind's block of cells."""
@@ -146,6 +161,22 @@ class Table:
                     start + (width or 1),
                 )
                 yield name, cells, block.dictionaries[index] if block.dictionaries else None
+
+    def cells_as_text(self, rows: np.ndarray) -> dict[str, list[str]]:
+        """These rows' features, for people to read."""
+        texts = {}
+        for name, cells, dictionary in self.columns():
+            if dictionary is not None:
+                texts[name] = [
+                    re.sub(r"[\x00-\x1f]+", " ", each).strip() for each in dictionary[cells[rows]].tolist()
+                ]
+            elif cells.ndim > 1:
+                texts[name] = ["(vector)"] * len(rows)
+            else:
+                is_time = self.schema.columns[name] == "times"
+                form = (lambda each: str(np.datetime64(int(each), "s"))) if is_time else "{:.6g}".format
+                texts[name] = ["" if np.isnan(each) else form(each) for each in cells[rows]]
+        return texts
 
     def doc_codes(self) -> np.ndarray:
         """A number for each row's document."""

@@ -96,7 +96,10 @@ class TreeWorker:
     ) -> tuple[np.ndarray, Any, float]:
         started = time.perf_counter()
         features = tree_features(config, splits)
-        parts = [Part(numbers, codes, _lists(data, evaluator)) for data, numbers, codes in features]
+        directions = splits.train.table.schema.directions(config.model.monotone)
+        parts = [
+            Part(numbers, codes, _lists(data, evaluator), directions) for data, numbers, codes in features
+        ]
         preparing = time.perf_counter() - started
         try:
             self._connection.send((name, parts, evaluator, seed, picked))

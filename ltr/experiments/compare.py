@@ -111,6 +111,7 @@ def compare(
                     version(library_of(name)),
                     asdict(fold.evaluator),
                     first.train.refit,
+                    first.model.monotone,
                     pretrained_digests(first),
                 )
                 grow = partial(_grow, trees, name, first, fold.evaluator)
@@ -142,6 +143,7 @@ def _recipe(config: Config) -> object:
 def _fit(config: Config, splits: Splits, seed: int) -> Outcome:
     started = time.perf_counter()
     model = fit(config.with_train(seed=seed), splits).model
+    model.check(_test(splits))
     outcome = {"scores": model.score(_test(splits)), "seconds": np.array([time.perf_counter() - started])}
     return outcome | ({"curve": np.array(model.evaluator.curve)} if model.position_bias else {})
 

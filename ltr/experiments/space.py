@@ -53,6 +53,8 @@ def built_in_space(config: Config) -> Space:
     fixed = {key for key, value in written.items() if value != "auto"}
     if "loss.name" in fixed or config.data.preferences or config.data.propensity:
         fixed.add("loss.target")
+    if config.model.monotone:
+        fixed.add("model.activation")
     if config.train.init:
         fixed.update(f"model.{key}" for key in ("hidden", "frequencies", "relative", "activation"))
     return {key: values for key, values in BUILT_IN.items() if key not in fixed}

@@ -1,7 +1,7 @@
 """Several rankers' results on the same queries, each set against the first."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ class Standing:
     seconds: float | None  # The mean of one training and its scoring.
     estimates: dict[str, Estimate]
     differences: dict[str, Difference]  # Empty for the first.
+    segments: Mapping[str, Evaluation] = field(default_factory=dict)
 
     def summary(self) -> dict[str, Any]:
         differences = {}
@@ -25,7 +26,14 @@ class Standing:
             differences[metric] = {"verdict": each.verdict, **asdict(each.estimate), **asdict(each)}
             del differences[metric]["estimate"]
         margins = {metric: estimate.margin for metric, estimate in self.estimates.items()}
-        more = {"margins": margins, "difference": differences or None, "seconds": self.seconds}
+        more: dict[str, Any] = {
+            "margins": margins,
+            "difference": differences or None,
+            "seconds": self.seconds,
+        }
+        more |= (
+            {"by": {name: each.summary() for name, each in self.segments.items()}} if self.segments else {}
+        )
         return {"name": self.name} | self.result.summary() | more
 
 

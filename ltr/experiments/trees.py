@@ -33,6 +33,7 @@ class Part:
     numbers: np.ndarray  # float32, with NaN for missing.
     codes: np.ndarray  # Integers, with -1 for a category that training never saw.
     lists: Dataset
+    directions: list[int]  # Of the first numbers: 1 or -1 where the score must rise or fall.
 
     def shuffled(self, seed: int) -> "Part":
         """In an order that follows from the content alone, since both libraries break ties by row."""
@@ -47,7 +48,9 @@ class Part:
     def targets(self, propensities: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Each row's label and weight, with gains divided by any propensities, as for the network."""
         data = self.lists
-        labels, factors = Clicks(data.labels.clip(0), None, propensities).targets(data.offsets, 0)
+        labels, factors = Clicks(
+            data.labels.clip(0), None, propensities, linear_gain=data.feedback.linear_gain
+        ).targets(data.offsets, 0)
         return labels, (data.weights * factors).repeat(data.lengths)
 
 
@@ -62,10 +65,16 @@ def _lightgbm(grid: list[Any], parts: list[Part], judge: Evaluator, seed: int, p
     levels = np.unique(np.append(labels, 0)).astype(float)
     if len(levels) > _MAX_GRADES:
         levels = np.quantile(levels, np.linspace(0, 1, _MAX_GRADES))
-    is_linear = Convention.named(judge.convention).gain == "linear"
+    is_linear = Convention.named(judge.convention).gain == "linear" or train.lists.feedback.linear_gain
     gains = levels if is_linear else np.exp2(levels - max(levels[-1] - _MAX_EXPONENT, 0))
     common = {"objective": "lambdarank", "metric": "None", "label_gain": (gains - gains[0]).tolist()}
     common |= {"seed": seed, "verbose": -1, "feature_pre_filter": False}
+
+    if any(train.directions):
+        directions = np.pad(
+            train.directions, (train.codes.shape[1], train.numbers.shape[1] - len(train.directions))
+        )
+        common |= {"monotone_constraints": directions.tolist(), "monotone_constraints_method": "intermediate"}
 
     def matrix(part: Part) -> np.ndarray:
         return np.hstack([part.codes, part.numbers], dtype=np.float32)[part.lists.rows]
@@ -104,8 +113,11 @@ def _catboost(parts: list[Part], judge: Evaluator, seed: int, picked: Any) -> An
         lists = np.arange(len(data)).repeat(data.lengths)
         return catboost.Pool(features, labels, group_id=lists, group_weight=weights)
 
-    gain = "Exp" if max(train.lists.labels.max(), valid.lists.labels.max()) < _MAX_EXPONENT else "Base"
-    objective = {"loss_function": "YetiRank", "eval_metric": f"NDCG:top=10;type={gain}"}
+    is_large = max(train.lists.labels.max(), valid.lists.labels.max()) >= _MAX_EXPONENT
+    gain = "Base" if is_large or train.lists.feedback.linear_gain else "Exp"
+    objective: dict[str, Any] = {"loss_function": "YetiRank", "eval_metric": f"NDCG:top=10;type={gain}"}
+    constraints = {index: each for index, each in enumerate(train.directions) if each}
+    objective |= {"monotone_constraints": constraints} if constraints else {}
     quiet = {"logging_level": "Silent", "allow_writing_files": False}
     model = catboost.CatBoostRanker(**objective, **quiet, random_seed=seed, **picked or {})
     if picked:

@@ -22,6 +22,8 @@ _SAMPLE_ROWS = 2000
 def dataset_from(X: Any, labels: Any, queries: Any, config: DataConfig, request: Request) -> Dataset:
     """`X` is a matrix or a data frame. `labels` and `queries` hold a value a row, or name a column."""
     X, schema = collected(X), request.schema
+    if isinstance(labels, dict) and not (hasattr(X, "columns") and _goes_by_name(X, schema)):
+        raise InputError("Weighted outcomes need named columns. Give X as a data frame.")
     if hasattr(X, "columns") and _goes_by_name(X, schema):
         from ltr.io.frames import table_from_frame
 
@@ -34,7 +36,7 @@ def dataset_from(X: Any, labels: Any, queries: Any, config: DataConfig, request:
         if named := [key for key in settings if config.column(key)]:
             raise InputError(f"data.{named[0]} needs named columns. Give X as a data frame.")
         table = table_from_matrix(X, queries, schema)
-    if labels is not None and not isinstance(labels, str):
+    if labels is not None and not isinstance(labels, str | dict):
         table = table.with_labels(checked_labels(labels, len(table), config.grades))
     return as_dataset(table, config, request)
 

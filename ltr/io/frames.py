@@ -21,8 +21,8 @@ _QUERY = "ltr_query"
 
 def table_from_frame(frame: Any, labels: Any, queries: Any, config: DataConfig, request: Request) -> Table:
     """`labels` and `queries` hold a value a row, or name a column. Values of labels are not read here."""
-    arrow, is_named = _arrow(frame), isinstance(labels, str)
-    label = labels if is_named else config.label
+    arrow, is_named = _arrow(frame), isinstance(labels, str | dict)
+    label = labels if is_named and not config.outcomes else config.label
     if not (is_named or label or labels is None or request.schema):
         label = _holding(arrow, labels, "label")
     query, coded = queries, None

@@ -1,5 +1,6 @@
 """The one way in: files of any format to a Dataset."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,9 @@ from ltr.errors import InputError, ask, some
 from ltr.io.numbers import read_numbers
 from ltr.io.paths import data_files, format_of
 from ltr.io.request import Request
+
+log = logging.getLogger(__name__)
+_MAX_GRADE = 31
 
 
 def read_splits(config: Config, schema: Schema | None = None) -> Splits:
@@ -124,6 +128,7 @@ def _read_table(files: list[Path], config: DataConfig, request: Request) -> Tabl
     if not (request.schema and request.schema.columns) and not config.preferences:
         settings += ["query", "label", "doc", "features", *config.declared.values(), "grades"]
     in_config = [f"data.{key}" for key in settings if config.column(key)]
+    in_config += ["data.label"] if config.outcomes and request.labels else []
     if asked := [*in_config, *request.numbers, *request.texts]:
         raise InputError(f"{letor[0]}: {asked[0]!r} needs a table's named columns, and this is LETOR text.")
     from ltr.io.letor.reader import read_letor
@@ -131,6 +136,22 @@ def _read_table(files: list[Path], config: DataConfig, request: Request) -> Tabl
     return read_letor(
         files, request.schema, config.ignore if request.training or not request.schema else (), request
     )
+
+
+def with_gain(data: Dataset, config: DataConfig, request: Request) -> Dataset:
+    """Settle `data.gain`. Data that is read for a model follows that model."""
+    table, schema, top = data.table, request.schema, data.labels.max()
+    linear = config.gain == "linear" or bool(config.outcomes)
+    if config.gain == "auto" and not linear:
+        linear = bool(schema and schema.linear_gain)
+        is_open = not (linear or config.label_file or config.grades) and (
+            request.inherits or not (schema and schema.columns)
+        )
+        if is_open and top > _MAX_GRADE:
+            linear, remedy = True, "data.gain: exponential makes it 2^label - 1."
+            log.info(f"{data}: labels up to {top:,.6g} are no grades, so each is its own gain. {remedy}")
+    feedback, schema = replace(table.feedback, linear_gain=linear), replace(table.schema, linear_gain=linear)
+    return replace(data, table=replace(table, feedback=feedback, schema=schema))
 
 
 def as_dataset(table: Table, config: DataConfig, request: Request) -> Dataset:
@@ -150,11 +171,13 @@ def as_dataset(table: Table, config: DataConfig, request: Request) -> Dataset:
     if has_labels and config.lower_is_better is True:
         largest = np.maximum.reduceat(data.labels, data.offsets[:-1]).repeat(data.lengths)
         data = data.with_labels(largest - data.labels)
+    if has_labels:
+        data = with_gain(data, config, request)
     if not request.is_rereading:
         has_own_labels = has_labels and not (config.preferences or config.label_file or "label" in in_doubt)
         if request.training and "query" not in in_doubt:
             questions += [*repeated_documents(data, config), *overlapping_times(data, config)]
-        if has_own_labels and config.lower_is_better == "auto" and not config.grades:
+        if has_own_labels and config.lower_is_better == "auto" and not (config.grades or config.outcomes):
             questions += ranks_as_labels(data)
         if has_own_labels and request.leaks:
             questions += leaking_features(data, config)

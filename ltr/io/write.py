@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,8 +16,9 @@ from ltr.errors import InputError
 from ltr.files import extension, write_bytes, writing
 from ltr.io.trec import id_pairs
 
-SCORE_FORMATS = (".txt", ".csv", ".tsv", ".parquet", ".trec")
-_BLOCK_ROWS = 65_536
+TABLE_FORMATS = (".csv", ".tsv", ".parquet")
+SCORE_FORMATS = (".txt", *TABLE_FORMATS, ".trec")
+_BLOCK_CELLS = 1 << 17
 _FORMULA = re.compile(r"[=@]|[+-](?!\d+(\.\d+)?\Z)")
 
 
@@ -26,42 +28,60 @@ def check_format(path: Path, formats: Sequence[str]) -> None:
 
 
 def write_scores(path: Path, data: Dataset, scores: np.ndarray, ranks: np.ndarray) -> None:
-    """Row i is for input row i. Nine digits give back every float32."""
-    scores, ranks = data.in_input_order(scores), data.in_input_order(ranks)
-    form, table = extension(path), data.table
-    blocks = np.split(np.arange(len(scores)), range(_BLOCK_ROWS, len(scores), _BLOCK_ROWS))
+    """Row i is for input row i."""
+    if (form := extension(path)) in TABLE_FORMATS:
+        return write_rows(path, data, {"score": scores, "rank": ranks.astype(np.int64)})
     if form == ".trec":
         _check_trec_ids(data)
     with writing(path) as file:
-        if form == ".parquet":
-            return _write_parquet(file, ([*_ids(table, rows), scores[rows], ranks[rows]] for rows in blocks))
-        if form in (".csv", ".tsv"):
-            file.write(csv_bytes([["query", "doc", "score", "rank"]], separator_of(path)))
-        for rows in blocks:
-            numbers = ("%.9g\n" * len(rows)) % tuple(scores[rows].tolist())
-            if form == ".txt":
-                file.write(numbers.encode())
-                continue
-            ids = _ids(table, rows) if form == ".trec" else map(escape_formulas, _ids(table, rows))
-            lines = zip(*ids, numbers.split(), ranks[rows].tolist(), strict=True)
+        for rows, places in _blocks(data, 1):
+            lines = _as_text(scores[places])
             if form == ".trec":
-                file.write("".join([f"{q} Q0 {d} {rank} {s} ltr\n" for q, d, s, rank in lines]).encode())
-            else:
-                file.write(csv_bytes(lines, separator_of(path)))
+                cells = zip(*_ids(data.table, rows), ranks[places].tolist(), lines, strict=True)
+                lines = [f"{query} Q0 {doc} {rank} {score} ltr" for query, doc, rank, score in cells]
+            file.write("\n".join([*lines, ""]).encode())
+
+
+def write_rows(path: Path, data: Dataset, columns: Mapping[str, np.ndarray]) -> None:
+    """Each input row's query and document, and then `columns`, which are in list order."""
+    names = ["query", "doc", *columns]
+    blocks = (
+        (_ids(data.table, rows), [column[places] for column in columns.values()])
+        for rows, places in _blocks(data, len(columns))
+    )
+    with writing(path) as file:
+        if extension(path) == ".parquet":
+            return _write_parquet(file, names, ([*ids, *numbers] for ids, numbers in blocks))
+        file.write(csv_bytes([escape_formulas(names)], separator_of(path)))
+        for ids, numbers in blocks:
+            cells = zip(*map(escape_formulas, ids), *map(_as_text, numbers), strict=True)
+            file.write(csv_bytes(cells, separator_of(path)))
+
+
+def _blocks(data: Dataset, width: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Runs of input rows, and where each of them is in list order."""
+    places, step = np.argsort(data.rows, kind="stable"), max(_BLOCK_CELLS // width, 1)
+    for start in range(0, len(places), step):
+        yield data.rows[places[start : start + step]], places[start : start + step]
+
+
+def _as_text(numbers: np.ndarray) -> list[str]:
+    """Nine digits give back every float32."""
+    return (("%.9g\n" * len(numbers)) % tuple(numbers.tolist())).split()
 
 
 def _ids(table: Table, rows: np.ndarray) -> tuple[list[str], list[str]]:
     return table.queries.values[table.queries.codes[rows]].tolist(), table.doc_ids(rows).tolist()
 
 
-def _write_parquet(file: io.BufferedIOBase, row_groups: Iterable[list[object]]) -> None:
+def _write_parquet(file: io.BufferedIOBase, names: list[str], row_groups: Iterator[list[object]]) -> None:
     import pyarrow as pa
     import pyarrow.parquet
 
-    schema = pa.schema({"query": pa.string(), "doc": pa.string(), "score": pa.float32(), "rank": pa.int64()})
-    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-        for columns in row_groups:
-            writer.write_table(pa.table(columns, schema=schema))
+    first = pa.table(next(row_groups), names=names)
+    with pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], (pa.table(columns, names=names) for columns in row_groups)):
+            writer.write_table(table)
 
 
 def _check_trec_ids(data: Dataset) -> None:

@@ -26,6 +26,10 @@ class OwnLoss(Loss):
     def _typed(cls, values: dict[str, Any]) -> dict[str, Any]:
         return values | {key: _guess_type(values[key]) for key in values if key not in cls.model_fields}
 
+    @property
+    def exponentiates(self) -> bool:
+        return False
+
     def imported(self) -> Callable[..., Tensor]:
         try:
             function: Callable[..., Tensor] = pkgutil.resolve_name(self.name)

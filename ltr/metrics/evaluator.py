@@ -66,11 +66,26 @@ class Evaluator:
     curve: Sequence[float] | None = None  # The learned propensity of each position bucket.
 
     def __call__(self, data: Dataset, scores: np.ndarray, judgments: Judgments | None = None) -> Evaluation:
-        """Measure `scores`, which are in list order. `judgments` replace the data's labels."""
+        """Measure `scores`, which are in list order. `judgments` replace the data's labels.
+
+        Where the labels sum several outcomes, the first metric is also given for each, as `METRIC:OUTCOME`.
+        """
+        result = self._measure(data, scores, judgments)
+        outcomes = None if judgments else data.feedback.outcomes
+        names = () if outcomes is None else outcomes.dtype.names or ()
+        for name in names if len(names) > 1 else ():
+            assert outcomes is not None
+            alone = replace(self, top_label=0).per_query(data.with_labels(outcomes[name]), scores)
+            result.per_query[f"{next(iter(result.per_query))}:{name}"] = alone
+        return result
+
+    def _measure(self, data: Dataset, scores: np.ndarray, judgments: Judgments | None = None) -> Evaluation:
         if np.isnan(scores).any():
             row = data.rows[np.isnan(scores)].min() + 1
             raise InputError(f"{data}: the score of row {row:,} is NaN. Fix it.")
         convention = Convention.named(self.convention)
+        if data.feedback.linear_gain and not judgments:
+            convention = replace(convention, gain="linear")
         metrics: list[Any] = list(dict.fromkeys(map(Metric.parse, self.metrics)))
         labels = judgments.pool if judgments else data.feedback.labels
         top_label = max(self.top_label, 0 if labels is None else float(labels.max(initial=0)))
@@ -110,7 +125,7 @@ class Evaluator:
 
     def per_query(self, data: Dataset, scores: np.ndarray) -> np.ndarray:
         """The first metric of each list, with NaN for one that is left out."""
-        return next(iter(replace(self, metrics=self.metrics[:1])(data, scores).per_query.values()))
+        return next(iter(replace(self, metrics=self.metrics[:1])._measure(data, scores).per_query.values()))
 
     def mean(self, data: Dataset, scores: np.ndarray) -> float:
         """The first metric over all lists, or NaN if none counts."""

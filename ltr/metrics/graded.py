@@ -50,7 +50,11 @@ class ERR(Metric):
 
     def __call__(self, ranking: Ranking) -> ndarray:
         top, scratch = self.option or ranking.top_label, np.empty(ranking.depth(self.cutoff) + 1)
-        satisfies = scaled_gain(ranking.labels.clip(0, top), top)
+        labels, is_linear = (
+            ranking.labels.clip(0, top),
+            ranking.data.feedback.linear_gain and not ranking.judgments,
+        )
+        satisfies = labels / (top + 1) if is_linear else scaled_gain(labels, top)
         return ranking.with_empty_queries(ranking.sum(kernels.cascade, satisfies, scratch))
 
 

@@ -16,12 +16,12 @@ class Estimate:
     margin: float | None  # Half the 95% interval, by Student's t. One query gives none.
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Estimate":
+    def of(cls, values: np.ndarray, significance: float = SIGNIFICANCE) -> "Estimate":
         """NaN marks a query that is left out."""
         values = values[~np.isnan(values)]
         if len(values) < 2:
             return cls(float(values.sum()), None)
-        critical = stdtrit(len(values) - 1, 1 - SIGNIFICANCE / 2)
+        critical = stdtrit(len(values) - 1, 1 - significance / 2)
         return cls(float(values.mean()), float(critical * _standard_error(values)))
 
     def __format__(self, sign: str) -> str:

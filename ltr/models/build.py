@@ -8,8 +8,10 @@ import torch
 from ltr.config import Config
 from ltr.data.dataset import Dataset
 from ltr.data.digests import sketch
+from ltr.data.drift import profiles_of
 from ltr.metrics import Evaluator
 from ltr.models.fitting import TrainingFeatures
+from ltr.models.monotone import constrain
 from ltr.models.pretrained.source import read_pretrained
 from ltr.models.scorer import Scorer
 from ltr.models.spec import LABEL_SETTINGS, Architecture, ModelSpec
@@ -32,6 +34,7 @@ def build_model(
     positions = None if shown is None else (int(shown.min()), int(shown.max()))
     architecture, evaluator = Architecture(**record["model"]), evaluator_for(config, train)
     label_settings = {key: record["data"][key] for key in sorted(LABEL_SETTINGS)}
+    label_settings |= {"label": config.data.outcomes} if config.data.outcomes else {}
     seen = {**(start.spec.trained_lists if start else {}), **sketch(train)}
     spec = ModelSpec(
         train.table.schema,
@@ -43,6 +46,7 @@ def build_model(
         evaluator,
         seen,
         stable,
+        profiles_of(train),
     )
 
     model = Scorer(spec, record)
@@ -50,6 +54,7 @@ def build_model(
         model.position_bias.initialize(train, shown)
     if start is None:
         model.encoder.transform.fit(sample)
+        constrain(model)
         terms = [] if config.data.preferences else config.loss.terms
         constants = (term.best_constant(train.labels) for term in terms)
         model.head.offset.fill_(next((each for each in constants if each is not None), 0.0))

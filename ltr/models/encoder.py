@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from ltr.models.embeddings import Embeddings
 from ltr.models.features import Features, Featurizer, concatenated
@@ -24,6 +25,7 @@ class Encoder(nn.Module):
     """
 
     missing: Tensor
+    directions: Tensor  # For each dense feature, 1 or -1 if the score must rise or fall with it, or else 0.
     noise_scale: Tensor
 
     def __init__(self, spec: ModelSpec) -> None:
@@ -34,6 +36,10 @@ class Encoder(nn.Module):
         self.transform = FeatureTransform(architecture.transform, len(dense))
         self.embeddings = Embeddings(self.featurizer, architecture.embedding)
         self.register_buffer("missing", torch.tensor(spec.missing, dtype=torch.long), persistent=False)
+        directions = torch.tensor(spec.schema.directions(architecture.monotone), dtype=torch.float32)
+        self.register_buffer(
+            "directions", pad(directions, (0, len(dense) - len(directions))), persistent=False
+        )
         self.sources = [*dense, *dense] if architecture.relative else [*dense]
         self.sources += [*(dense[index] for index in spec.missing), *self.embeddings.sources]
         self.cross_encoder = None
@@ -54,7 +60,10 @@ class Encoder(nn.Module):
         blocks = [x.nan_to_num(0.0)]
         if self.architecture.relative and self.featurizer.dense:
             centered = blocks[0].float() - layout.mean(blocks[0].float())
-            relative = (centered / (layout.mean(centered * centered).sqrt() + _MIN_STD)).to(x.dtype)
+            spread = layout.mean(centered * centered).sqrt() + _MIN_STD
+            if self.architecture.monotone:  # Through the spread, a document's gain could lift the others.
+                spread = spread.masked_fill(self.directions != 0, 1)
+            relative = (centered / spread).to(x.dtype)
             blocks.append(relative * (noise.uniform(x[:, :1]) > _RELATIVE_DROPOUT) if noise else relative)
         blocks = [noise.add_gaussian(block, self.noise_scale) for block in blocks] if noise else blocks
         blocks += indicators

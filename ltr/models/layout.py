@@ -38,6 +38,11 @@ class Packed(Layout):
         means = embedding_bag(rows, x, starts, mode="sum", per_sample_weights=weights)
         return means.index_select(0, lists)
 
+    def first(self, x: Tensor) -> Tensor:
+        """For each row, the first of its list."""
+        _, starts, _, lists = self._bags
+        return x.index_select(0, starts[lists])
+
     def attend(self, x: Tensor) -> Tensor:
         groups, cells = self._padding
         mixed = [_attend(x.index_select(0, rows).unflatten(0, mask.shape), mask) for rows, mask in groups]

@@ -26,7 +26,7 @@ class PositionBias(nn.Module):
 
     def initialize(self, data: Dataset, positions: np.ndarray) -> None:
         """Start from each bucket's clicks over those expected if position had no effect."""
-        buckets, clicks = position_buckets(positions), data.labels.clip(0)
+        buckets, clicks = position_buckets(positions), data.feedback.grades.clip(0).astype(np.float32)
         by_chance = (np.add.reduceat(clicks, data.offsets[:-1]) / data.lengths).repeat(data.lengths)
         observed, expected = np.bincount(buckets, clicks), np.bincount(buckets, by_chance)
         shown = np.flatnonzero(expected)

@@ -1,6 +1,7 @@
 """The whole model: encoder, backbone and head. It has one forward pass, for training, scoring and export."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from torch.nn.functional import pad
 from ltr.batching.padding import rounded_rows, to_device
 from ltr.columns.unseen import check_known
 from ltr.data.dataset import Dataset
+from ltr.data.drift import warn_of_broken
 from ltr.metrics import Evaluation, Evaluator
 from ltr.models.encoder import Encoder
 from ltr.models.features import CHUNK_ROWS, Features
@@ -60,7 +62,16 @@ class Scorer(nn.Module):
 
         `max_rows` bounds the memory for a long list. The backbone's output is then only its last chunk's.
         """
-        blocks = self.encoder.contextualize(features, layout, noise)
+        return self.score_blocks(self.encoder.contextualize(features, layout, noise), layout, noise, max_rows)
+
+    def score_blocks(
+        self,
+        blocks: Sequence[Tensor],
+        layout: Layout,
+        noise: Noise | None = None,
+        max_rows: int | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """The rest of `forward`, from what the encoder's `contextualize` gives."""
         whole = max_rows is None or self.backbone.reads_lists
         scores = []
         for chunk in [blocks] if whole else zip(*(block.split(max_rows) for block in blocks), strict=True):
@@ -91,20 +102,33 @@ class Scorer(nn.Module):
             features = Features(*(to_device(each, self.device) for each in featurizer.features(encoded)))
             yield data.lengths[lists], self.encoder.rescale(features)
 
+    def packed(self, lengths: np.ndarray, features: Features) -> tuple[Features, Packed]:
+        """A chunk with filler rows up to a size that is quick, and its layout."""
+        count = len(features.dense)
+        filled = Features(*(pad(each, (0, 0, 0, rounded_rows(count) - count)) for each in features))
+        return filled, Packed(lengths, len(filled.dense), self.device)
+
     @torch.no_grad()
     def score_features(self, chunks: Iterable[Chunk]) -> np.ndarray:
-        scores = []
-        for lengths, features in chunks:
-            count = len(features.dense)
-            filled = Features(*(pad(each, (0, 0, 0, rounded_rows(count) - count)) for each in features))
-            layout = Packed(lengths, len(filled.dense), self.device)
-            scores.append(self(filled, layout, max_rows=CHUNK_ROWS)[0].mean(0)[:count])
+        scores = [
+            self(*self.packed(lengths, features), max_rows=CHUNK_ROWS)[0].mean(0)[: len(features.dense)]
+            for lengths, features in chunks
+        ]
         return torch.cat(scores).cpu().numpy()
+
+    def check(self, data: Dataset) -> None:
+        """For data that a user brings: refuse recoded categories, and warn of columns that have broken."""
+        check_known(data, self.spec.stable, self.encoder.featurizer.kinds.values())
+        warn_of_broken(self.spec.profiles, data)
+
+    def remembering(self) -> AbstractContextManager[None]:
+        """For scoring the same texts many times over, while the weights stay as they are."""
+        return self.encoder.cross_encoder.remembering() if self.encoder.cross_encoder else nullcontext()
 
     def score(self, data: Dataset) -> np.ndarray:
         """float32 scores in list order: the mean over the members."""
-        check_known(data, self.spec.stable, self.encoder.featurizer.kinds.values())
         return self.score_features(self.features(data))
 
     def evaluate(self, data: Dataset) -> Evaluation:
+        self.check(data)
         return self.evaluator(data, self.score(data))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from ltr.data.drift import Profile
 from ltr.data.table import Schema
 from ltr.metrics import Evaluator
 
@@ -31,6 +32,7 @@ class Architecture:
     adaptive_noise: bool = False
     pretrained: Sequence[str] = field(default_factory=list)
     finetune: bool = False
+    monotone: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class ModelSpec:
     evaluator: Evaluator
     trained_lists: Mapping[str, float] = field(default_factory=dict)  # See `digests.sketch`.
     stable: Sequence[str] = ()  # The columns of categories or tags whose values must not all be new.
+    profiles: Mapping[str, Profile] = field(default_factory=dict)  # Of the training data's columns.
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # It never changes, and may hold millions of ids.

@@ -8,12 +8,15 @@ import numpy as np
 
 from ltr.data.dataset import Dataset
 from ltr.metrics.statistics import Estimate
+from ltr.models.shapley import explain
 from ltr.report import plots
 from ltr.report.importance import Importance
+from ltr.report.responses import responses
 from ltr.report.run import Run
 
 _CUTOFFS = (1, 2, 3, 5, 10, 20, 50)
 _MAX_PLOTTED_ROWS = 20_000
+_RESPONSES_SHOWN, _REASONS_SHOWN, _CHARACTERS_SHOWN = 6, 3, 160
 _FEATURES_SHOWN, _QUERIES_SHOWN, _DOCS_SHOWN = 20, 6, 5
 
 Figure = tuple[str, str, str]  # The title, a note and the SVG.
@@ -54,7 +57,18 @@ def feature_importance(importance: Importance, run: Run) -> dict[str, Any]:
     points = (points - points.min()) / (max(points.max(), 1e-9) - points.min())
     rows = list(zip(drops, drops.values(), points.tolist(), strict=True))
     sampled = importance.lists < run.held_out["valid"].has_distinct_labels.sum()
-    return {"rows": rows, "features": len(importance.drops), "queries": importance.lists, "sampled": sampled}
+    assert run.model is not None
+    numeric = [name for name in importance.drops if name in run.model.spec.schema.names()][:_RESPONSES_SHOWN]
+    with run.model.remembering():
+        found = responses(run.model, run.held_out["valid"], numeric)
+    curves = [(name, "", plots.response_curve(response)) for name, response in found.items()]
+    return {
+        "responses": curves,
+        "rows": rows,
+        "features": len(importance.drops),
+        "queries": importance.lists,
+        "sampled": sampled,
+    }
 
 
 def _label_figures(run: Run, valid: Dataset) -> Iterator[Figure]:
@@ -67,7 +81,8 @@ def _label_figures(run: Run, valid: Dataset) -> Iterator[Figure]:
         yield title, note, plots.scores_by_label(scores, sample.labels, trained=model is run.model)
     cutoffs = [k for k in _CUTOFFS if k <= valid.lengths.max()]
     evaluator = replace(run.model.evaluator, metrics=[f"ndcg@{k}" for k in cutoffs])
-    estimates = [Estimate.of(values) for values in evaluator(valid, run.scores["valid"]).per_query.values()]
+    per_query = evaluator(valid, run.scores["valid"]).per_query
+    estimates = [Estimate.of(per_query[metric]) for metric in evaluator.metrics]
     yield "NDCG by cutoff", "", plots.error_bars(list(map(str, cutoffs)), estimates, "k")
 
 
@@ -91,5 +106,17 @@ def _query(run: Run, valid: Dataset, index: int, value: float) -> dict[str, Any]
     shown = np.concatenate([np.arange(len(rows))[:_DOCS_SHOWN], np.sort(missed[relevant[missed]])])
     texts = ["" if valid.feedback.labels is None else f"{label:g}" for label in labels[shown]]
     ids = valid.table.doc_ids(rows[shown])
-    docs = list(zip(shown + 1, ids, scores[shown], texts, relevant[shown], strict=True))
-    return {"id": valid.queries[index], "value": value, "length": len(rows), "docs": docs}
+    assert run.model is not None
+    explained = explain(run.model, valid.select(np.array([index])))
+    reasons = [explained.reasons(place, _REASONS_SHOWN) for place in order[shown]]
+    schema, cells = valid.table.schema, valid.table.cells_as_text(rows[shown])
+    query_text = schema.roles.get("query_text", "")
+    prose = [cells[name] for name in schema.names("text") if name != query_text] or [[""] * len(shown)]
+    excerpts = [_shortened(" ".join(parts)) for parts in zip(*prose, strict=True)]
+    docs = list(zip(shown + 1, ids, scores[shown], texts, relevant[shown], excerpts, reasons, strict=True))
+    about = {"id": valid.queries[index], "text": _shortened(cells.get(query_text, [""])[0])}
+    return about | {"value": value, "length": len(rows), "docs": docs}
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _CHARACTERS_SHOWN else text[:_CHARACTERS_SHOWN] + "…"

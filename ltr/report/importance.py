@@ -1,6 +1,5 @@
 """How much a model loses when one feature's values are shuffled among the rows."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,9 +29,8 @@ def permutation_importance(model: Scorer, data: Dataset) -> Importance:
         else int(_MAX_OPERATIONS / ((weights + 200 * features) * features))
     )
     data = data.select(data.has_distinct_labels).subsample(min(max(affordable, _MIN_ROWS), _MAX_ROWS)).copy()
-    random, drops, cross_encoder = np.random.default_rng(0), {}, model.encoder.cross_encoder
-    remembering = cross_encoder.remembering() if cross_encoder else nullcontext()
-    with remembering, progress("Importance", features, "feature") as advance:
+    random, drops = np.random.default_rng(0), {}
+    with model.remembering(), progress("Importance", features, "feature") as advance:
         intact = model.evaluator.per_query(data, model.score(data))
         for name, column, _ in data.table.columns():
             original = column.copy()

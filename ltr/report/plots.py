@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from ltr.metrics.statistics import Estimate
+from ltr.report.responses import Response
 from ltr.report.run import Run
 
 COLORS = ("#2563a8", "#d9742b", "#2f8f6b", "#9457b5", "#c2455b", "#7a7a2a")
@@ -66,6 +67,16 @@ def histogram(values: np.ndarray, metric: str) -> str:
     axes = _axes(metric)
     axes.hist(values, 20, range=(0, values.max(initial=1)), color=COLORS[0], rwidth=0.88)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return _svg(axes)
+
+
+def response_curve(response: Response) -> str:
+    """The values stand at even steps, since they are quantiles."""
+    axes, (low, median, high) = _axes("value, by quantile"), response.changes
+    axes.fill_between(range(len(median)), low, high, color=COLORS[0], alpha=0.15, linewidth=0)
+    axes.plot(median, "o-", color=COLORS[0], linewidth=1.4, ms=3)
+    shown = range(0, len(median), len(median) // 5 + 1)
+    axes.set_xticks(shown, [f"{response.values[index]:.3g}" for index in shown])
     return _svg(axes)
 
 

@@ -55,6 +55,9 @@ def _default_model(model: ModelConfig, train: Dataset) -> ModelConfig:
     # A match or a document's date means most beside those of the list's other rows.
     if "text" in blocks or ("times" in blocks and varying_columns(blocks["times"], train)):
         values["relative"] = True
+    if model.monotone:
+        train.table.schema.directions(model.monotone)  # To refuse a wrong name before any work.
+        values["activation"] = "relu"
     return with_auto_as(model, values)
 
 

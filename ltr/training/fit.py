@@ -8,6 +8,7 @@ from ltr.config import Config, ModelConfig
 from ltr.config.loading import with_absolute_paths
 from ltr.config.unused import refuse_unused
 from ltr.data.dataset import Dataset
+from ltr.data.drift import warn_of_broken
 from ltr.data.splits import Splits
 from ltr.errors import InputError
 from ltr.metrics import Evaluation
@@ -67,6 +68,8 @@ def fit(
         raise InputError("train.refit cannot join these train and valid lists. Pass them as one, or drop it.")
     start = load_model(config.train.init) if config.train.init else None
     config = resolve(with_absolute_paths(config), splits.train, start.spec.architecture if start else None)
+    if start:
+        warn_of_broken(start.spec.profiles, splits.train)
     stable = stable_columns(splits.train, valid) if valid else []
 
     def trainer_for(train: Dataset, valid: Dataset | None, refit: bool) -> Trainer:

@@ -34,9 +34,12 @@ class Objective(nn.Module):
         each, kl = [], []
         for group in batch.groups:
             padded = group.take(scores, dim=1)
-            weighted = [term.weight * term(padded, group) for term in self.terms]
+            weighted = [
+                term.weight * term(padded, group.as_grades if term.exponentiates else group)
+                for term in self.terms
+            ]
             each.append(torch.stack(weighted).sum(0).mean(0))
-            lists = padded.detach().mean(0), group.labels, group.mask
+            lists = padded.detach().mean(0), group.as_grades.labels, group.mask
             kl.append(losses.top_one_kl(*lists, **self.target, keep=group.keep, reduction="none"))
         by_list, weights = torch.cat(each), torch.cat([group.weights for group in batch.groups])
         loss, supcon = by_list @ weights, weights.new_zeros(())
@@ -50,7 +53,7 @@ def click_loss(logits: Tensor, batch: Batch) -> Tensor:
     """How badly each row's logit explains where in its list the clicks fell."""
     totals = []
     for group in batch.groups:
-        lists = group.take(logits), group.labels, group.mask
+        lists = group.take(logits), group.as_grades.labels, group.mask
         by_list = losses.listnet(*lists, target="ndcg", keep=group.keep, reduction="none")
         totals.append(by_list @ group.weights)
     return torch.stack(totals).sum()

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from ltr.config import TrainConfig
+from ltr.models.monotone import Bounds
 
 
 class Optimizer:
@@ -21,9 +22,10 @@ class Optimizer:
         parameters: dict[str, nn.Parameter],
         config: TrainConfig,
         epoch_steps: int,
-        finetuned: Collection[str] = (),
+        finetuned: Collection[str],
+        bounds: Bounds,
     ) -> None:
-        """The parameters named in `finetuned` have a rate of their own."""
+        """The parameters named in `finetuned` have a rate of their own, and some others `bounds`."""
         parameters = dict(sorted(parameters.items(), key=lambda item: item[0] in finetuned))
         self.config, self.total_steps = config, int(config.epochs) * epoch_steps
         self.averaged_steps = max(config.averaging * epoch_steps, 1)
@@ -38,6 +40,10 @@ class Optimizer:
         split = sum(size for name, size in self._sizes.items() if name not in finetuned)
         self._groups = [(slice(split), 1.0)]
         self._groups += [(slice(split, None), config.finetune_lr / config.lr)] if finetuned else []
+        self._bounded = [
+            (parameters[name].data, *(each.to(self.weights.device) for each in ends))
+            for name, ends in bounds.items()
+        ]
 
     def average_into(self, parameters: dict[str, nn.Parameter]) -> None:
         """Make those of a copy of the model views of the moving average."""
@@ -78,6 +84,8 @@ class Optimizer:
                 lr=factor * self.rate(step), weight_decay=self.config.weight_decay,
             )  # fmt: skip
         self._steps += 1
+        for weight, low, high in self._bounded:
+            weight.clamp_(low, high)
         self.gradient.zero_()
         # Early on the window is shorter, so that the random start is soon forgotten.
         self.average.lerp_(self.weights, 1 / min(self.averaged_steps, 1 + step / 4))

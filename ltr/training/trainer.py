@@ -18,6 +18,7 @@ from ltr.data.dataset import Dataset
 from ltr.errors import RunError
 from ltr.models.build import build_model, copy_weights
 from ltr.models.fitting import TrainingFeatures
+from ltr.models.monotone import weight_bounds
 from ltr.models.noise import Noise
 from ltr.models.scorer import Scorer
 from ltr.progress import progress
@@ -74,7 +75,8 @@ class Trainer:
         parameters = [*model.named_parameters("model"), *self.objective.named_parameters("objective")]
         trained = {name: weight for name, weight in parameters if weight.requires_grad}
         finetuned = [name for name in trained if name.startswith("model.encoder.cross_encoder.network.")]
-        self.optimizer = Optimizer(trained, config.train, self.steps_per_epoch, finetuned)
+        bounds = {f"model.{name}": ends for name, ends in weight_bounds(model).items()}
+        self.optimizer = Optimizer(trained, config.train, self.steps_per_epoch, finetuned, bounds)
         self.optimizer.average_into(dict(self.averaged.named_parameters("model")))
 
     def epochs(self, last: float = math.inf) -> Iterator[Record]:

@@ -15,7 +15,7 @@ from ltr.errors import InputError, ParseError, some
 from ltr.io.numbers import Predicate
 from ltr.io.request import Request
 from ltr.io.tables.formats import TableFile
-from ltr.io.tables.names import Header
+from ltr.io.tables.names import OUTCOME, Header
 from ltr.io.tables.plan import Plan
 
 # For each role that holds numbers: which values are allowed, and how to say so.
@@ -67,7 +67,10 @@ class Converter:
         self.names = list(dict.fromkeys(filter(None, self.own.values())))
 
         numbers = [name for kind, names in self.kinds.values() if kind.holds_numbers for name in names]
-        numbers += [*request.numbers, *(name for role, name in plan.roles.items() if role in _RULES)]
+        numbers += [
+            *request.numbers,
+            *(name for role, name in plan.roles.items() if role in _RULES or role.startswith(OUTCOME)),
+        ]
         numbers = [own for name in numbers if (own := self.own[name])]
         self.decimal = config.decimal
         if self.decimal == "auto" and any(Cells(name, sample[name]).has_decimal_commas() for name in numbers):
@@ -155,10 +158,14 @@ class Converter:
         return features
 
     def _role(self, role: str | None, cells: Cells) -> Any:
+        if is_outcome := bool(role and role.startswith(OUTCOME)):
+            role = "label"
         if role not in _RULES:
             return cells.ids() if role == "doc" else cells.encoded()
         grades = self.config.grades if role == "label" else None
         values = (cells.times() if role == "split_time" else cells.numbers(grades)).astype(np.float64)
+        if is_outcome:  # Logs leave the revenue empty where nothing was bought.
+            values[np.isnan(values)] = 0
         allowed, what = _RULES[role]
         if (wrong := ~allowed(values)).any():
             row = int(wrong.argmax())

@@ -8,6 +8,7 @@ from ltr.data.table import MAX_FEATURES, is_id_name, name_key
 from ltr.errors import InputError, some, suggestion
 
 KEEP_COLUMN = "ltr_keep"
+OUTCOME = "outcome "  # With its name in `data.label`, the role of an outcome's column.
 
 # For each role, names in falling order of preference. Two from one line are a tie, which the user settles.
 _USUAL = {

@@ -11,7 +11,7 @@ from ltr.config.data import CLICK_ROLES
 from ltr.data.table import MAX_FEATURES, NUMERIC, is_id_name, name_key
 from ltr.errors import InputError, ParseError, Question, some
 from ltr.io.request import Request
-from ltr.io.tables.names import USUAL_NAMES, Header, id_or_index
+from ltr.io.tables.names import OUTCOME, USUAL_NAMES, Header, id_or_index
 from ltr.io.tables.query_text import find_query_text, matches_query
 from ltr.io.tables.roles import Roles
 from ltr.registry import KINDS
@@ -63,6 +63,7 @@ def _choose_features(plan: Plan, samples: Mapping[str, Column], config: DataConf
     listed += [query_text] if listed and query_text and config.column("query_text") else []
     unasked = {name for role, name in plan.roles.items() if role not in ("doc", "query_text")} - {query_text}
     barred.update(filter(None, (header.find(config.column(role)) for role in ("label", *CLICK_ROLES))))
+    barred.update(filter(None, map(header.find, config.outcomes)))
     if clash := barred.intersection([*listed, *declared]):
         cause = f"{some(clash)} has a role, and so cannot be a feature"
         raise InputError(f"{header.file}: {cause}. Drop it from the list.")
@@ -114,6 +115,8 @@ def _excluded_by_name(name: str, roles: Mapping[str, str], by_name: bool) -> str
         return "a shown position; see data.position"
     if key == "propensity":
         return "see data.propensity"
-    if key in clear | clicks or (key in vague and "label" not in roles):
+    if key in clear | clicks or (
+        key in vague and not any(role == "label" or role.startswith(OUTCOME) for role in roles)
+    ):
         return "named like a label"
     return "row numbers" if id_or_index(name) == "row numbers" else None

@@ -21,7 +21,7 @@ from ltr.io.request import Request
 from ltr.io.streaming import in_parallel
 from ltr.io.tables.converter import Converter, Piece, SchemaRetry
 from ltr.io.tables.formats import TableFile
-from ltr.io.tables.names import Header
+from ltr.io.tables.names import OUTCOME, Header
 from ltr.io.tables.plan import Plan, plan_columns
 from ltr.io.tables.query_text import fill_query_text
 from ltr.progress import progress
@@ -138,9 +138,17 @@ def _table(origin: Origin, schema: Schema, blocks: Blocks, pieces: list[Piece], 
             fill_query_text(column, roles["query"].codes)
             extras[name] = column
     labels = roles["label"].astype(np.float32) if "label" in roles else None
-    feedback = Grades(labels)
+    outcomes = None
+    if named := [name for name in config.outcomes if OUTCOME + name in roles]:
+        outcomes = np.empty(len(roles["query"].codes), [(name, np.float32) for name in named])
+        for name in named:
+            outcomes[name] = roles[OUTCOME + name]
+        labels = np.sum(
+            [config.outcomes[name] * roles[OUTCOME + name] for name in named], 0, dtype=np.float32
+        )
+    feedback = Grades(labels, outcomes=outcomes)
     if "position" in roles or "propensity" in roles:
-        feedback = Clicks(labels, roles.get("position"), roles.get("propensity"))
+        feedback = Clicks(labels, roles.get("position"), roles.get("propensity"), outcomes=outcomes)
     docs = _doc_ids([piece.roles["doc"] for piece in pieces]) if "doc" in first.roles else None
     keep = roles["keep"].astype(np.float32) if "keep" in roles and (roles["keep"] < 1).any() else None
     return Table(origin, schema, blocks, roles["query"], feedback, docs, roles.get("weight"), keep, extras)
@@ -168,7 +176,9 @@ def _without_rejected(table: Table, plan: Plan) -> Table:
 
 
 def _announce(plan: Plan, schema: Schema) -> None:
-    log.info("Columns: " + ", ".join(f"{role} = {name!r}" for role, name in plan.roles.items()))
+    log.info(
+        "Columns: " + ", ".join(f"{role.partition(' ')[0]} = {name!r}" for role, name in plan.roles.items())
+    )
     for kind, names in schema.by_kind().items():
         if kind != NUMERIC:
             log.info(f"{kind.capitalize()}: {some(names, 12)}")

@@ -12,7 +12,7 @@ from ltr.config.data import CLICK_ROLES, TRAINING_ROLES
 from ltr.data.table import name_key
 from ltr.errors import ParseError, Question, ask, setting, some
 from ltr.io.request import Request
-from ltr.io.tables.names import KEEP_COLUMN, OUTCOMES, USUAL_NAMES, Header, id_or_index
+from ltr.io.tables.names import KEEP_COLUMN, OUTCOME, OUTCOMES, USUAL_NAMES, Header, id_or_index
 
 _LIST_ID = r"(search|srch|query|request|session|impression|serp|slate|list|ranking)(id|uuid|guid|key)$"
 _CLICKS = r"click|book|purchas|conver"
@@ -26,12 +26,15 @@ class Roles:
         self._header, self._samples, self._request = header, samples, request
         self.questions: list[Question] = []
         wanted = ["query", "doc", "label"] if request.labels else ["query", "doc"]
+        self._outcomes = config.outcomes if request.labels else {}
+        wanted = wanted[:2] if self._outcomes else wanted
         if request.training:
             wanted += TRAINING_ROLES
         elif request.clicks:
             wanted += [role for role in CLICK_ROLES if header.find(config.column(role))]
         named = {role: name for role in wanted if (name := config.column(role))}
         self.columns = {role: header.need(name, f"data.{role} names") for role, name in named.items()}
+        self.columns |= {OUTCOME + name: header.need(name, "data.label names") for name in self._outcomes}
         self._remembered = request.schema.roles if request.schema else {}
         features = request.schema.columns if request.schema else [*config.features, *config.declared]
         self._features = set(map(name_key, features))
@@ -97,10 +100,12 @@ class Roles:
 
     def _find_position(self) -> None:
         label = self.columns.get("label")
+        if outcomes := [self.columns[OUTCOME + name] for name in self._outcomes]:
+            label = max(outcomes, key=lambda name: bool(re.search(_CLICKS, name_key(name))))
         if not label or re.search(_JUDGMENTS, name_key(label)):
             return
         is_click = re.search(_CLICKS, name_key(label))
-        if not (is_click or np.isin(self._numbers(label), (0, 1)).all()):
+        if not (is_click or outcomes or np.isin(self._numbers(label), (0, 1)).all()):
             return
         usual, doubtful = ([*filter(self._counts, self._named(keys))] for keys in USUAL_NAMES["position"])
         # Had train.init's run corrected for position, that setting would have carried over.

@@ -47,7 +47,7 @@ class FineTuned(nn.Module):
 
     @contextmanager
     def remembering(self) -> Iterator[None]:
-        """For scoring the same texts many times over, while the weights stay as they are."""
+        """Keep the logits of each chunk of rows."""
         self._remembered = {}
         try:
             yield

@@ -1,0 +1,163 @@
+"""What each column looked like in training, and how far new data has moved from that."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ltr.data.dataset import Dataset
+from ltr.errors import some
+
+log = logging.getLogger(__name__)
+_SAMPLE_ROWS, _SAMPLE_LISTS, _MAX_CELLS = 5000, 500, 5_000_000
+_QUANTILES = np.linspace(0, 1, 11)[1:-1]
+_COMMON_VALUES = 10
+_MIN_LISTS, _MIN_ROWS = 10, 50  # Fewer may well be unusual without anything being broken.
+_MIN_SHARE = 0.001  # Keeps the index finite where a bin is empty.
+_BROKEN_SHARE, _BROKEN_RATIO = 0.5, 5.0
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Of one column: numbers as they are, text and tags by length, and vectors by their first entry."""
+
+    edges: Sequence[float]  # Between the bins of numbers.
+    common: Sequence[str]  # A category's most frequent values, which are its bins, with one for the rest.
+    shares: Sequence[float]  # Of each bin, and lastly of the missing values.
+    quartiles: Sequence[float]  # Of a numeric column's values other than 0, which no unit changes.
+    varies: float  # The share of the lists within which it varies.
+    is_constant: bool
+
+    @property
+    def missing(self) -> float:
+        return self.shares[-1]
+
+
+@dataclass(frozen=True)
+class Drift:
+    column: str
+    before: Profile
+    now: Profile
+
+    @property
+    def psi(self) -> float:
+        """The population stability index."""
+        before, now = (np.maximum(each.shares, _MIN_SHARE) for each in (self.before, self.now))
+        return float((now - before) @ np.log(now / before))
+
+    @property
+    def fault(self) -> str | None:
+        """How the column has plainly broken, if it has."""
+        before, now = self.before, self.now
+        if now.missing - before.missing >= _BROKEN_SHARE or (now.missing == 1 and before.missing < 0.9):
+            return f"is {now.missing:.0%} missing, against {before.missing:.0%} in training"
+        if before.varies >= _BROKEN_SHARE and now.is_constant:
+            return "has one value throughout, but varied within lists in training"
+        if before.quartiles and now.quartiles:
+            (low, median, high), (new_low, new_median, new_high) = before.quartiles, now.quartiles
+            size, new_size = max(-low, high), max(-new_low, new_high)
+            is_rescaled = (
+                max(size / new_size, new_size / size) >= _BROKEN_RATIO if size and new_size else False
+            )
+            is_apart = new_low > high or new_high < low
+            is_flipped = is_apart and median * new_median < 0
+            if is_flipped or (is_rescaled and (is_apart or low < 0 < high)):
+                then = f"{low:.4g} to {high:.4g} in training"
+                return f"has its middle half from {new_low:.4g} to {new_high:.4g}, against {then}"
+        return None
+
+    def summary(self) -> dict[str, Any]:
+        """As JSON. Pairs are of training and of now."""
+        both = self.before, self.now
+        medians = [each.quartiles[1] if each.quartiles else None for each in both]
+        missing = [each.missing for each in both]
+        return {
+            "column": self.column,
+            "psi": self.psi,
+            "missing": missing,
+            "median": medians,
+            "fault": self.fault,
+        }
+
+
+def profiles_of(data: Dataset) -> dict[str, Profile]:
+    return {name: _profile(column, None) for name, column in _columns(_sample(data))}
+
+
+def drifts(profiles: Mapping[str, Profile], data: Dataset) -> list[Drift]:
+    """The furthest moved first."""
+    columns = _columns(_sample(data))
+    found = [Drift(name, profiles[name], _profile(column, profiles[name])) for name, column in columns]
+    return sorted(found, key=lambda drift: -drift.psi)
+
+
+def warn_of_broken(profiles: Mapping[str, Profile], data: Dataset) -> None:
+    """A model that is older than its profiles has none."""
+    if not profiles or len(data) < _MIN_LISTS or len(data.rows) < _MIN_ROWS:
+        return
+    broken = [drift for drift in drifts(profiles, data) if drift.fault]
+    for drift in broken[:5]:
+        log.warning(f"{data}: column {drift.column!r} {drift.fault}. Check what writes it.")
+    if rest := [drift.column for drift in broken[5:]]:
+        log.warning(f"{data}: {some(rest)} seem broken too. `ltr inspect --checkpoint` lists all.")
+
+
+@dataclass(frozen=True)
+class _Column:
+    kind: str
+    values: np.ndarray  # float64 with NaN for missing. For text of any kind, codes into `dictionary`.
+    dictionary: np.ndarray | None
+    varies: float
+
+
+def _sample(data: Dataset) -> Dataset:
+    rows = max(_SAMPLE_ROWS, _SAMPLE_LISTS * len(data.rows) // len(data))
+    return data.subsample(min(rows, _MAX_CELLS // max(len(data.table.schema.columns), 1)))
+
+
+def _columns(data: Dataset) -> Iterator[tuple[str, _Column]]:
+    starts = data.offsets[:-1]
+    for name, cells, dictionary in data.table.columns():
+        values = (cells[data.rows] if cells.ndim == 1 else cells[data.rows, 0]).astype(np.float64)
+        values[np.isinf(values) if dictionary is None else dictionary[values.astype(int)] == ""] = np.nan
+        varies = np.fmax.reduceat(values, starts) > np.fmin.reduceat(values, starts)
+        yield name, _Column(data.table.schema.columns[name], values, dictionary, float(varies.mean()))
+
+
+def _profile(column: _Column, earlier: Profile | None) -> Profile:
+    """With the bins of the `earlier` one, if there is one."""
+    known, common, edges, quartiles = column.values[~np.isnan(column.values)], list[str](), [], []
+    is_constant = bool(len(known) and known.min() == known.max())
+    if column.dictionary is not None and column.kind == "categorical":
+        values, index, counts = np.unique(
+            column.dictionary[known.astype(int)], return_inverse=True, return_counts=True
+        )
+        common = (
+            list(earlier.common)
+            if earlier
+            else values[np.argsort(-counts, kind="stable")][:_COMMON_VALUES].tolist()
+        )
+        bins = np.array(
+            [common.index(each) if each in common else len(common) for each in values.tolist()], np.int64
+        )[index]
+    else:
+        if column.dictionary is not None:
+            known = np.strings.str_len(column.dictionary[known.astype(int)])
+        if earlier:
+            edges = list(earlier.edges)
+        elif len(known) and column.kind != "times":  # Time always moves on.
+            edges = np.unique(np.quantile(known, _QUANTILES, method="inverted_cdf")).tolist()
+        bins = np.searchsorted(edges, known)
+        if column.kind == "numeric" and np.count_nonzero(known) >= _MIN_ROWS:
+            quartiles = np.quantile(known[known != 0], [0.25, 0.5, 0.75]).tolist()
+    counts = np.append(np.bincount(bins, minlength=len(common or edges) + 1), len(column.values) - len(known))
+    return Profile(
+        edges,
+        common,
+        (counts / counts.sum()).round(5).tolist(),
+        quartiles,
+        round(column.varies, 3),
+        is_constant,
+    )
