@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-import onnxscript  # noqa: F401  PyTorch's exporter needs it, and would fail late without it.
+import onnxscript.optimizer
 import torch
 from onnx import TensorProto, helper, numpy_helper
 from onnx_ir.passes import common as passes
@@ -112,11 +112,17 @@ def _trace(scorer: Scorer, integer_ids: bool) -> onnx.ModelProto:
                 dynamic_shapes=(shapes,),
                 opset_version=_OPSET,
                 verbose=False,
-                optimize=False,  # It would double the time, and runtimes fold constants themselves.
+                optimize=False,  # Its rewrites would double the time, and runtimes make their own.
             )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0][:300]
+        raise RunError(
+            f"PyTorch cannot export this model: {cause} Score it with `ltr predict` instead."
+        ) from error
     finally:
         logger.setLevel(level)
     assert program is not None
+    onnxscript.optimizer.fold_constants(program.model)
     for tidy in (passes.IdentityEliminationPass(), passes.RemoveUnusedNodesPass()):
         tidy(program.model)
     model = program.model_proto

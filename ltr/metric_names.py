@@ -1,9 +1,11 @@
 """What a metric declares, how its name is parsed, and the conventions that it is computed under."""
 
+import pkgutil
 import re
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from ltr import own
 from ltr.errors import InputError, suggestion
 from ltr.registry import METRICS, load
 
@@ -30,6 +32,9 @@ class Metric:
 
     @staticmethod
     def parse(text: str) -> "Metric":
+        if match := re.fullmatch(rf"{own.NAME}(?:@([1-9]\d*))?", text):
+            own_metric: type[Metric] = pkgutil.resolve_name("ltr.metrics.own:OwnMetric")
+            return own_metric(text, int(match[1]) if match[1] else None, None)
         name = text.lower().replace(" ", "")
         if not (match := _NAME.fullmatch(name)):
             raise InputError(f"{text!r} is not a metric. Write one like ndcg@10, map or recall(rel=2)@20.")

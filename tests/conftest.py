@@ -11,6 +11,7 @@ from tests.examples import QUICK, TEST, TRAIN, VALID
 
 # Tests run side by side, and on tiny data more threads only wait for each other.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 torch.set_num_threads(1)
 
 
@@ -33,6 +34,7 @@ def exit_code(arguments):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("ltr.own._allowed", {})
 
 
 @pytest.fixture

@@ -87,16 +87,22 @@ def test_misuse_is_explained(run, call, message):
         call(run)
 
 
-def test_as_the_learned_stage_of_a_pyterrier_pipeline():
+@pytest.mark.parametrize("is_own_stage", [True, False])
+def test_as_the_learned_stage_of_a_pyterrier_pipeline(is_own_stage):
     import pyterrier as pt
+
+    from ltr import PyTerrierStage
 
     shop = pd.read_csv(SHOP).rename(columns={"query_id": "qid", "item_id": "docno", "grade": "label"})
     qrels, topics = shop[["qid", "docno", "label"]], shop[["qid"]].drop_duplicates().assign(query="any")
-    found = shop[["qid", "docno", "match", "price"]].assign(score=shop.old_score)
+    found = shop[["qid", "docno", "match", "price", "brand"]].assign(score=shop.old_score)
     first = pt.Transformer.from_df(pt.model.add_ranks(found))
     features = pt.apply.doc_features(lambda row: np.array([row["match"], row["price"]]))
-    pipeline = first >> features >> pt.ltr.apply_learned_model(Ranker(**SETTINGS), form="ltr")
-    pipeline.fit(topics[:250], qrels, topics[250:300], qrels)
+    stage = pt.ltr.apply_learned_model(Ranker(**SETTINGS), form="ltr")
+    if is_own_stage:
+        stage = PyTerrierStage(Ranker(**SETTINGS).set_params(model__relative=True), ["features", "brand"])
+    pipeline = first >> features >> stage
+    pipeline.fit(topics[:250], qrels[qrels.label > 0], topics[250:300], qrels)
     before, after = (
         pt.Evaluate(each(topics[300:]), qrels[2400:], ["ndcg"])["ndcg"] for each in (first, pipeline)
     )

@@ -50,6 +50,8 @@ ELSEWHERE = {
     "train.finetune_lr": "models/test_finetune.py::test_the_cross_encoder_has_its_own_rate",
     "model.monotone": "models/test_monotone.py::test_a_better_value_never_lowers_a_score_or_a_rank",
     "data.gain": "training/test_outcomes.py::test_amounts_have_a_linear_gain_unless_told",
+    "model.options": "test_own_parts.py::test_an_own_backbone_trains_resumes_compares_and_exports",
+    "train.log_to": "training/test_tracking.py::test_both_stores_have_the_whole_of_a_resumed_run",
     "train.device": "training/test_trainer.py::test_a_missing_gpu_is_an_input_error",
     "loss.plus": "training/test_trainer.py::test_a_mix_is_the_weighted_sum",
 }

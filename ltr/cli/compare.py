@@ -37,6 +37,7 @@ def compare(
     json: Json = False,
 ) -> None:
     """Compare rankers, and say which differences are noise."""
+    from ltr.experiments.folder import work_folder
     from ltr.experiments.standings import distinct_names
 
     if allow_seen and not run:
@@ -52,7 +53,7 @@ def compare(
             raise InputError(
                 "--run, --scores and --score-column need --data FILE, without --config or --baseline."
             )
-        training = {"--folds": folds, "--seeds": seeds > 1, "--out": out, "--resume": resume}
+        training = {"--folds": folds, "--seeds": seeds > 1, "--resume": resume}
         if unused := [option for option, given in training.items() if given]:
             raise InputError(
                 f"{unused[0]} has no effect with --run or --scores, which train nothing. Drop it."
@@ -60,6 +61,7 @@ def compare(
         from ltr.cli.finished import compare_finished
         from ltr.cli.scoring import Source
 
+        folder = work_folder("compare", out, resume=False, make=False) if out else None
         source = Source(data, overrides, metric or (), convention, None, by, score_column or ())
         # A gate must know which ranker was named first. The parameters stand in the order typed.
         files_first = gate is not None and [*context.params].index("scores") < [*context.params].index("run")
@@ -67,8 +69,6 @@ def compare(
     else:
         if by:
             raise InputError("--by needs finished rankers. Train them, and pass each as --run.")
-        from ltr.experiments.folder import work_folder
-
         settings: dict[str, object] = {"metrics": metric, "convention": convention}
         settings |= {"data.train": data, "data.valid": [], "data.test": []} if data else {}
         paths = dict(zip(distinct_names(config), config, strict=True)) if config else {"default": None}
@@ -82,6 +82,10 @@ def compare(
         logging.getLogger(__name__).info(f"Keeping finished folds in {folder}")
         table = experiment.compare(configs, baseline or (), folds or 5, seeds, folder)
     from ltr.cli.standings import show
+    from ltr.experiments.results import write_results
 
+    if folder:
+        write_results(table, work_folder("compare", folder, resume=True))
+        logging.getLogger(__name__).info(f"Wrote the results to {folder}")
     if not show(table, gate, by, json):
         raise typer.Exit(3)

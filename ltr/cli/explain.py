@@ -45,7 +45,8 @@ def explain(
     from ltr.models import shapley
     from ltr.models.checkpoint import load_model
 
-    lists, _ = data_for(model := load_model(checkpoint), Source(data, overrides, metrics=None))
+    source = Source(data, overrides, metrics=None)
+    lists, _ = data_for(model := load_model(checkpoint), source)
     if out:
         columns = shapley.explain(model, lists).by_name(taken=("query", "doc"))
         write_rows(out, lists, columns)
@@ -102,7 +103,11 @@ def _show_pair(data: "Dataset", explained: "Explanation", pair: list[int], ids: 
     cells = data.table.cells_as_text(data.rows[pair])
     names = [explained.columns[index] for index in order[:_COLUMNS_SHOWN]]
     rows = [
-        [name, *(text[:30] for text in cells[name]), f"{changes[index]:+.3f}"]
+        [
+            name,
+            *(text if len(text) <= 30 else f"{text[:27]}..." for text in cells[name]),
+            f"{changes[index]:+.3f}",
+        ]
         for name, index in zip(names, order, strict=False)
     ]
     if rest := order[_COLUMNS_SHOWN:]:

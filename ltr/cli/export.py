@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from ltr.cli.options import CHECKPOINT, Overwrite
-from ltr.errors import needing
+from ltr.cli.options import CHECKPOINT, Overrides, Overwrite, allow_typed
+from ltr.errors import InputError, needing
 
 
 def export(
@@ -14,6 +14,7 @@ def export(
         bool,
         typer.Option("--integer-ids", help="Take categories and tags as ids, for runtimes without strings."),
     ] = False,
+    overrides: Overrides = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write the whole model as one ONNX file."""
@@ -21,6 +22,9 @@ def export(
     from ltr.files import check_output
     from ltr.io.write import check_format
 
+    if any(not each.startswith("model.type=") for each in overrides or ()):
+        raise InputError("export takes only --set model.type=NAME, which allows a backbone of your own.")
+    allow_typed(overrides)
     check_format(out, [".onnx"])
     check_output(out, run_inputs(checkpoint), overwrite)
     with needing("export"):

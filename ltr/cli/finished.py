@@ -1,5 +1,6 @@
 """Compare finished runs and score files on one test file."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -62,6 +63,10 @@ def _scored_runs(runs: list[Path], source: Source, allow_seen: bool) -> list[Sco
             )
     first = scored[0]
     alike = [each for each in scored if has_labels_of(each.data, first.data)]
+    if len(alike) < len(scored):
+        logging.getLogger(__name__).info(
+            f"The runs learned from different labels. Those of {runs[0]} judge all."
+        )
     evaluator = shared_evaluator(first.evaluator, [each.evaluator for each in alike])
     evaluator = replace(evaluator, top_label=max(each.evaluator.top_label for each in alike))
     data = best_informed([each.data for each in alike])

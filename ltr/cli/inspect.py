@@ -43,7 +43,7 @@ def _inspect_drift(checkpoint: Path, paths: list[Path], overrides: list[str] | N
     from ltr.data.drift import drifts
     from ltr.models.checkpoint import load_model
 
-    spec, source = load_model(checkpoint).spec, Source(paths, overrides, metrics=None)
+    source, spec = Source(paths, overrides, metrics=None), load_model(checkpoint).spec
     if not spec.profiles:
         raise InputError(
             f"{checkpoint}: it is older than ltr 0.3 and keeps no profile of its data. Retrain it."
@@ -67,7 +67,8 @@ def _inspect_drift(checkpoint: Path, paths: list[Path], overrides: list[str] | N
         print_text(f"Broken: {each['column']!r} {each['fault']}.")
     more = f" --json has all {len(found):,} columns." if found[_DRIFTS_SHOWN:] else ""
     print_text(
-        f"PSI is the population stability index, and 0.25 is a large move. Medians leave out zeros.{more}"
+        "PSI is the population stability index. Over hundreds of lists, 0.25 is a large move. "
+        f"Medians leave out zeros.{more}"
     )
 
 

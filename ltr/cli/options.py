@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ltr import own
 from ltr.errors import InputError
 from ltr.metric_names import CONVENTIONS
 
@@ -38,8 +40,10 @@ def training_config(path: Path | None, overrides: Names, options: dict[str, obje
     given = {key: value for key, value in options.items() if value is not None}
     settings = [f"{key}={json.dumps(value, default=str, ensure_ascii=False)}" for key, value in given.items()]
     config = load_config(path, [*(overrides or ()), *settings])
-    if any(":" in term.name for term in config.loss.terms):  # The user's own loss need not be installed.
+    if any(map(own.is_own, [config.model.type, *config.metrics, *(term.name for term in config.loss.terms)])):
+        # The user's own code need not be installed.
         sys.path += [str(folder.resolve()) for folder in (path.parent if path else Path(), Path())]
+        config.allowing_own_parts()
     if not config.train.init:
         return config
     from ltr.training.inherit import with_inherited_data
@@ -47,12 +51,20 @@ def training_config(path: Path | None, overrides: Names, options: dict[str, obje
     return with_inherited_data(config)
 
 
+def allow_typed(overrides: Sequence[str] | None, metrics: Sequence[str] | None = None) -> None:
+    """A command that does not train runs only such code of the user's as its options name."""
+    settings = [each for each in overrides or () if each.startswith(("model.type=", "metrics="))]
+    for name in re.findall(own.NAME, " ".join([*settings, *(metrics or ())])):
+        own.allow(name)
+        sys.path.append(str(Path.cwd()))
+
+
 def reading_config(overrides: Sequence[str] | None, base: dict[str, Any] | None = None) -> "Config":
     """For a command that only reads data, and so takes only `data` settings over those of `base`."""
     from ltr.config import load_config
 
     for override in overrides or ():
-        if not override.startswith(("data.", "train.device=")):
+        if not override.startswith(("data.", "train.device=", "model.type=")):
             raise InputError(f"--set {override}: this command takes only data.KEY=VALUE settings.")
     config = load_config(None, overrides or (), base)
     # Only training looks for a position column, since only it can learn the bias.

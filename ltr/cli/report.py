@@ -3,12 +3,15 @@ from typing import Annotated
 
 import typer
 
-from ltr.cli.options import Overrides, Overwrite
-from ltr.errors import needing
+from ltr.cli.options import Overrides, Overwrite, allow_typed
+from ltr.errors import InputError, needing
 
 
 def report(
-    run: Annotated[list[Path], typer.Option(metavar="DIR", help="A run folder. Repeat to overlay runs.")],
+    run: Annotated[
+        list[Path],
+        typer.Option(metavar="DIR", help="A run folder, or a comparison's. Repeat to overlay runs."),
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .html.")],
     overrides: Overrides = None,
     overwrite: Overwrite = False,
@@ -23,6 +26,17 @@ def report(
     from ltr.io.write import check_format, write_table
 
     check_format(out, [".html", ".htm"])
+    if comparisons := [path for path in run if (path / ".ltr-compare").exists()]:
+        if run[1:] or overrides or not (comparisons[0] / "results.json").exists():
+            raise InputError(
+                f"{comparisons[0]}: a comparison's page takes a finished one, and no other --run or --set."
+            )
+        check_output(out, [], overwrite)
+        with needing("report"):
+            from ltr.report.comparison import comparison_page
+        write_bytes(out, comparison_page(comparisons[0]).encode())
+        return print(f"Wrote {out}")
+    allow_typed(overrides)
     table_file = out.with_suffix(".importance.csv")
     for path in (out, table_file):
         check_output(path, [file for each in run for file in run_inputs(each)], overwrite)

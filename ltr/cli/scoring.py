@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ltr.cli.options import reading_config
+from ltr.cli.options import allow_typed, reading_config
 from ltr.config import Config
 from ltr.data.dataset import Dataset, spans
 from ltr.data.table import Schema
@@ -36,6 +36,9 @@ class Source:
     qrels: Path | None = None
     segment: str | None = None
     score_columns: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        allow_typed(self.overrides, self.metrics)
 
     def config(self, remembered: dict[str, Any]) -> Config:
         config = reading_config(self.overrides, remembered)

@@ -1,11 +1,11 @@
 """Print a comparison, and the verdicts of its gate."""
 
 from dataclasses import asdict
-from typing import Any
 
 from ltr.cli.terminal import print_json, print_table, print_text
 from ltr.errors import some
-from ltr.experiments.gate import FAILED, MIN_QUERIES, PASSED, Check, Gate
+from ltr.experiments.gate import FAILED, MIN_TO_FAIL, PASSED, TOO_FEW, Check, Gate
+from ltr.experiments.results import summary
 from ltr.experiments.standings import Standing
 
 _SEGMENTS_SHOWN = 20
@@ -16,10 +16,10 @@ def show(table: list[Standing], margin: float | None, by: str | None, json: bool
     first, is_gated = table[0], margin is not None
     gates = [Gate.of(first, each, margin or 0) for each in table[1:]]
     if json:
-        summary: dict[str, Any] = {"results": [standing.summary() for standing in table]}
-        summary |= {"examination": curve} if (curve := first.result.examination) else {}
         verdicts = [asdict(gate) | {"verdict": gate.verdict} for gate in gates]
-        print_json(summary | ({"gate": {"margin": margin, "candidates": verdicts}} if is_gated else {}))
+        print_json(
+            summary(table) | ({"gate": {"margin": margin, "candidates": verdicts}} if is_gated else {})
+        )
     else:
         _print_standings(table)
         for gate in gates:
@@ -33,14 +33,21 @@ def show(table: list[Standing], margin: float | None, by: str | None, json: bool
 
 def _print_segments(gate: Gate, by: str, is_gated: bool) -> None:
     segments = sorted(gate.segments.items(), key=lambda item: item[1].verdict != FAILED)
+    guards = {PASSED: PASSED, FAILED: FAILED, TOO_FEW: "undecided"}
     rows = [
-        [name or "(empty)", check.queries, f"{check.change:+}", check.verdict * is_gated]
+        [
+            name or "(empty)",
+            check.queries,
+            f"{check.change:+}" if check.queries >= MIN_TO_FAIL else "",
+            guards[check.verdict] * is_gated,
+        ]
         for name, check in segments[:_SEGMENTS_SHOWN]
     ]
     print()
     print_table([by, "queries", f"difference of {gate.name}", "guard" * is_gated], rows)
+    blocks = " Only a failed segment stops the release." * is_gated
     more = f" --json has all {len(segments):,}." if segments[_SEGMENTS_SHOWN:] else ""
-    print_text(f"These intervals hold together at 95%.{more}")
+    print_text(f"These intervals hold together at 95%.{blocks}{more}")
 
 
 def _verdict(gate: Gate, first: Standing, margin: float) -> str:
@@ -55,14 +62,14 @@ def _verdict(gate: Gate, first: Standing, margin: float) -> str:
     if failed := [name for name, check in gate.segments.items() if check.verdict == FAILED]:
         return f"Gate failed: in {some(failed)}, {gate.name!r} is worse than {against}."
     advice = f"About {overall.needed:,} such queries would settle it." if overall.needed else ""
-    advice = advice or f"Measure on more, and on at least {MIN_QUERIES}."
+    advice = advice or "It is more likely to fail than to pass on more."
     doubt = f"too few queries to tell if {gate.name!r} is worse than {against}"
     return f"Gate not passed: {doubt}. Its {measured(overall)}. {advice}"
 
 
 def _print_standings(table: list[Standing]) -> None:
     first = table[0]
-    for metric in first.estimates:
+    for metric in (name for name, count in first.result.counts.items() if count):
         rows: list[list[object]] = []
         for each in table:
             test = ["", "", ""]
@@ -70,9 +77,17 @@ def _print_standings(table: list[Standing]) -> None:
                 record = f"{change.wins}/{change.ties}/{change.losses}"
                 test = [f"{change.estimate:+}", f"{change.p:.3f}", record]
             seconds = "" if each.seconds is None else f"{each.seconds:.1f}"
-            rows.append([each.name, f"{each.estimates[metric]}", *test, seconds])
+            rows.append(
+                [
+                    each.name,
+                    f"{each.estimates[metric]}",
+                    *test,
+                    f"{each.seed_sd[metric]:.4f}" if each.seed_sd else "",
+                    seconds,
+                ]
+            )
         header = ["", metric, *(["difference", "p", "win/tie/loss"] if table[1:] else [""] * 3)]
-        print_table([*header, "" if first.seconds is None else "s"], rows)
+        print_table([*header, "seed sd" if first.seed_sd else "", "" if first.seconds is None else "s"], rows)
         print()
     metric = next(iter(first.estimates))
     for verdict, words in (("better", "Better than"), ("worse", "Worse than"), ("noise", "Within noise of")):

@@ -57,6 +57,13 @@ def print_json(result: Any) -> None:
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1) -> None:
     """The first `left` columns are aligned left and the rest right."""
     cells = [[_cell(value) for value in row] for row in (header, *rows)]
+    cells = [
+        list(row)
+        for row in zip(
+            *(column for index, column in enumerate(zip(*cells, strict=True)) if index < left or any(column)),
+            strict=True,
+        )
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         padded = [*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])]

@@ -34,7 +34,7 @@ def train(
     if not (finished := run(settings, folder, resume)):
         return
     folder, fitted = finished
-    results = fitted.results()
+    results = fitted.results
     curve = fitted.model.position_bias.by_position() if fitted.model.position_bias else {}
     if json:
         paths = {"run": str(folder.path), "checkpoint": str(folder.model_file)}

@@ -1,5 +1,6 @@
 """What all sections of the config share."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -44,3 +45,15 @@ def with_auto_as(section: AnySection, values: dict[str, Any]) -> AnySection:
     """A copy that takes these values for the keys that are `auto`."""
     resolved = {key: values[key] for key, value in section if value == "auto" and key in values}
     return section.model_copy(update=resolved)
+
+
+def guess_type(value: Any) -> Any:
+    """The YAML loader leaves scalars as text, and here no field gives their type."""
+    if isinstance(value, list):
+        return [guess_type(item) for item in value]
+    if isinstance(value, dict):
+        return {key: guess_type(item) for key, item in value.items()}
+    for number in (int, float) if isinstance(value, str) else ():
+        with suppress(ValueError):
+            return number(value)
+    return {"true": True, "false": False}.get(str(value).lower(), value)

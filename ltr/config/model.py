@@ -1,15 +1,19 @@
 """The `model` section."""
 
-from typing import Annotated, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from ltr.config.base import Auto, Fraction, OneOrMore, Section
+from ltr import own
+from ltr.config.base import Auto, Fraction, OneOrMore, Section, guess_type
 from ltr.errors import suggestion
 from ltr.registry import BACKBONES
 
 Width = Annotated[int, Field(gt=0, le=16_384)]
+# The settings that only the built-in backbones read, as they stand with another.
+OWN_BACKBONE: dict[str, Any] = {"hidden": [], "members": 1, "activation": "relu", "dropout": 0.0}
 
 
 class AttentionConfig(Section):
@@ -30,7 +34,7 @@ class AttentionConfig(Section):
 
 
 def _backbone(name: str) -> str:
-    if name not in BACKBONES:
+    if name not in BACKBONES and not re.fullmatch(own.NAME, name):
         raise ValueError(f"there is no backbone {name!r}. {suggestion(name, BACKBONES)}")
     return name
 
@@ -45,7 +49,9 @@ def _directions(given: object) -> object:
 
 class ModelConfig(Section):
     type: Annotated[str, AfterValidator(_backbone)] = "mlp"
-    """The backbone: `mlp`, or `attention`, which scales it by self-attention over the list."""
+    """The backbone: `mlp`, `attention`, which scales it by self-attention, or your own `module:Class`."""
+    options: Annotated[dict[str, Any], BeforeValidator(guess_type)] = {}
+    """Further arguments of your own backbone's class."""
     hidden: Annotated[list[Width], OneOrMore] | Auto = "auto"
     """Widths of the hidden layers. `[]` gives a linear model."""
     members: Annotated[int, Field(gt=0, le=256)] | Auto = "auto"

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from ltr import own
 from ltr.config.base import Auto, File, OneOrMore, Section
 from ltr.config.data import DataConfig
 from ltr.config.losses import AutoLoss, LossConfig
@@ -58,6 +59,8 @@ class TrainConfig(Section):
     """A checkpoint to start from. Its columns, transform and architecture are kept."""
     refit: bool = False
     """Afterwards train again on train plus valid, up to the best epoch."""
+    log_to: Annotated[list[Literal["tensorboard", "mlflow"]], OneOrMore] = []
+    """Also send each epoch's figures to `tensorboard`, `mlflow` or both."""
     detect_anomaly: bool = False
     """Name the operation that makes a NaN. Slow."""
 
@@ -81,7 +84,9 @@ class Config(Section):
 
     @pydantic.model_validator(mode="after")
     def _has_a_layer(self) -> Self:
-        if (self.loss.supcon or self.model.type == "attention") and not self.model.hidden:
+        if (self.loss.supcon or self.model.type == "attention") and not (
+            self.model.hidden or own.is_own(self.model.type)
+        ):
             raise ValueError("SupCon and attention act on the last hidden layer. Give model.hidden one.")
         return self
 
@@ -103,6 +108,12 @@ class Config(Section):
                 "data.propensity divides gains, so it needs a loss that follows them: listnet or focal with "
                 "the target gain or ndcg, lambdarank, lambdaloss, approx_ndcg or neural_ndcg."
             )
+        return self
+
+    def allowing_own_parts(self) -> Self:
+        """Whoever trains with a config has asked for the code that it names."""
+        for name in (self.model.type, *self.metrics):
+            own.allow(name)
         return self
 
     def metrics_need(self, feedback: Literal["labels", "preferences"]) -> bool:

@@ -5,8 +5,10 @@ from typing import Any
 
 from ltr.config.base import Section
 from ltr.config.losses import Loss
+from ltr.config.model import OWN_BACKBONE
 from ltr.config.sections import Config
 from ltr.errors import InputError
+from ltr.own import is_own
 
 
 def unused_settings(config: Config) -> dict[str, tuple[Any, str]]:
@@ -19,7 +21,11 @@ def unused_settings(config: Config) -> dict[str, tuple[Any, str]]:
     }
 
 
-def refuse_unused(config: Config) -> None:
+def refuse_unused(config: Config, is_run: bool = True) -> None:
+    if config.train.log_to and not is_run:
+        raise InputError(
+            "train.log_to logs single runs, not this command's many. Pass --set train.log_to=null."
+        )
     for key, (_, cause) in unused_settings(config).items():
         raise InputError(f"{key} has no effect {cause}. Remove it.")
 
@@ -34,7 +40,14 @@ def _conditions(config: Config) -> Iterator[tuple[str, Section, list[str], str]]
             yield prefix, term, ["gamma"], "with `weighting: gap`, which takes no power"
     if (supcon := config.loss.supcon) and supcon.scope != "memory":
         yield "loss.supcon", supcon, ["memory"], "unless loss.supcon.scope is memory"
-    if config.model.type == "mlp" and not config.train.init:
+    if not config.train.init and is_own(config.model.type):
+        cause = "with a backbone of your own, whose settings are model.options"
+        # A stored config has `auto` written out as what such a backbone amounts to.
+        keys = [key for key, value in OWN_BACKBONE.items() if getattr(config.model, key) != value]
+        yield "model", config.model, keys, cause
+    elif not config.train.init:
+        yield "model", config.model, ["options"], "unless model.type is a backbone of your own"
+    if config.model.type != "attention" and not config.train.init:
         attention = config.model.attention
         yield "model.attention", attention, list(dict(attention)), "unless model.type is attention"
     if not (config.model.pretrained or config.train.init):

@@ -14,9 +14,9 @@ log = logging.getLogger(__name__)
 _SAMPLE_ROWS, _SAMPLE_LISTS, _MAX_CELLS = 5000, 500, 5_000_000
 _QUANTILES = np.linspace(0, 1, 11)[1:-1]
 _COMMON_VALUES = 10
-_MIN_LISTS, _MIN_ROWS = 10, 50  # Fewer may well be unusual without anything being broken.
+_MIN_LISTS, _MIN_ROWS = 20, 50  # Fewer may well be unusual without anything being broken.
 _MIN_SHARE = 0.001  # Keeps the index finite where a bin is empty.
-_BROKEN_SHARE, _BROKEN_RATIO = 0.5, 5.0
+_BROKEN_SHARE, _BROKEN_RATIO, _FILLER_SHARE = 0.5, 5.0, 0.1
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,9 @@ class Profile:
     shares: Sequence[float]  # Of each bin, and lastly of the missing values.
     quartiles: Sequence[float]  # Of a numeric column's values other than 0, which no unit changes.
     varies: float  # The share of the lists within which it varies.
-    is_constant: bool
+    lowest: float
+    mode: float  # The most frequent number.
+    mode_share: float  # Of the rows that are not missing.
 
     @property
     def missing(self) -> float:
@@ -53,8 +55,24 @@ class Drift:
         before, now = self.before, self.now
         if now.missing - before.missing >= _BROKEN_SHARE or (now.missing == 1 and before.missing < 0.9):
             return f"is {now.missing:.0%} missing, against {before.missing:.0%} in training"
-        if before.varies >= _BROKEN_SHARE and now.is_constant:
-            return "has one value throughout, but varied within lists in training"
+        if (
+            before.varies >= _BROKEN_SHARE
+            and now.mode_share - before.mode_share >= min(_BROKEN_SHARE, 0.999 - before.mode_share) > 0
+        ):
+            then = f"{before.mode_share:.0%} in training"
+            return f"has one value on {now.mode_share:.0%} of its rows, against {then}"
+        if (
+            now.mode <= 0
+            and now.mode < before.lowest
+            and now.mode_share >= _FILLER_SHARE
+            and before.missing < 1
+        ):
+            return (
+                f"is {now.mode:g} on {now.mode_share:.0%} of its rows, which is below all values in training"
+            )
+        covered, covered_now = (sum(each.shares[: len(before.common)]) for each in (before, now))
+        if covered >= _BROKEN_SHARE and not covered_now and now.mode_share < 1:
+            return f"has none of the values that were common in training, such as {some(before.common[:3])}"
         if before.quartiles and now.quartiles:
             (low, median, high), (new_low, new_median, new_high) = before.quartiles, now.quartiles
             size, new_size = max(-low, high), max(-new_low, new_high)
@@ -129,7 +147,13 @@ def _columns(data: Dataset) -> Iterator[tuple[str, _Column]]:
 def _profile(column: _Column, earlier: Profile | None) -> Profile:
     """With the bins of the `earlier` one, if there is one."""
     known, common, edges, quartiles = column.values[~np.isnan(column.values)], list[str](), [], []
-    is_constant = bool(len(known) and known.min() == known.max())
+    distinct, repeats = np.unique(known if len(known) else [0.0], return_counts=True)
+    lowest, mode = (
+        (0.0, 0.0)
+        if column.dictionary is not None or not len(known)
+        else (distinct[0], distinct[repeats.argmax()])
+    )
+    mode_share = round(repeats.max() / len(known), 5) if len(known) else 0
     if column.dictionary is not None and column.kind == "categorical":
         values, index, counts = np.unique(
             column.dictionary[known.astype(int)], return_inverse=True, return_counts=True
@@ -159,5 +183,7 @@ def _profile(column: _Column, earlier: Profile | None) -> Profile:
         (counts / counts.sum()).round(5).tolist(),
         quartiles,
         round(column.varies, 3),
-        is_constant,
+        float(lowest),
+        float(mode),
+        float(mode_share),
     )

@@ -24,14 +24,13 @@ from ltr.experiments.baselines import TreeWorker, check_baseline
 from ltr.experiments.folds import read_folds
 from ltr.experiments.inputs import input_digests, pretrained_digests
 from ltr.experiments.judge import best_informed, has_labels_of, shared_evaluator
-from ltr.experiments.standings import Standing, pooled, standings
+from ltr.experiments.standings import Standing, Training, pooled, standings
 from ltr.experiments.trees import library_of
 from ltr.files import write_bytes
 from ltr.metrics import Evaluator
 from ltr.models.build import evaluator_for
 from ltr.models.checkpoint import schema_of
-from ltr.training.fit import fit
-from ltr.training.position_check import warning_once
+from ltr.training.fit import fit, notices_once
 
 log = logging.getLogger(__name__)
 Outcome = dict[str, np.ndarray]  # The test part's "scores", "seconds" and any learned "curve".
@@ -61,7 +60,7 @@ def compare(
     for name in baselines:
         check_baseline(name)
     for config in configs.values():
-        refuse_unused(config)
+        refuse_unused(config, is_run=False)
     recipes = {name: _recipe(config) for name, config in configs.items()}
     sources = {_data_key(config): config for config in configs.values()}
     readers = [read_folds(config, folds, schema_of(config.train.init)) for config in sources.values()]
@@ -80,7 +79,7 @@ def compare(
             outcomes.append(load_file(path))
         return outcomes
 
-    with TreeWorker() as trees, warning_once():
+    with TreeWorker() as trees, notices_once():
         for number, each_reading in enumerate(zip(*readers, strict=False), 1):
             readings = dict(zip(sources, each_reading, strict=True))
             checksums = {key: fingerprint(splits.named().values()) for key, splits in readings.items()}
@@ -116,19 +115,23 @@ def compare(
                 )
                 grow = partial(_grow, trees, name, first, fold.evaluator)
                 fold.add(name, stored(recipe, first.train.seed, _data_key(first), grow))
-    return _standings([*configs, *baselines], done)
+    first_seeds = {name: config.train.seed for name, config in configs.items()}
+    first_seeds |= {f"{name} (baseline)" if name in configs else name: first.train.seed for name in baselines}
+    return _standings(first_seeds, done)
 
 
-def _standings(names: list[str], folds: list[_Fold]) -> list[Standing]:
-    judges = [shared_evaluator(fold.evaluator, [each.evaluator for each in folds]) for fold in folds]
-    results, seconds = [], []
-    for by_fold in zip(*(fold.outcomes for fold in folds), strict=True):
-        measured = zip(judges, folds, by_fold, strict=True)
-        results.append(
-            pooled([[judge(fold.test, each["scores"]) for each in own] for judge, fold, own in measured])
-        )
-        seconds.append(fmean(float(each["seconds"][0]) for own in by_fold for each in own))
-    return standings(names, results, seconds)
+def _standings(first_seeds: dict[str, int], folds: list[_Fold]) -> list[Standing]:
+    """`first_seeds` has one for each ranker."""
+    trainings: list[list[Training]] = [[] for _ in first_seeds]
+    for fold in folds:
+        judge = shared_evaluator(fold.evaluator, [each.evaluator for each in folds])
+        for own, start, outcomes in zip(trainings, first_seeds.values(), fold.outcomes, strict=True):
+            own += [
+                Training(fold.number, seed, float(each["seconds"][0]), judge(fold.test, each["scores"]))
+                for seed, each in enumerate(outcomes, start)
+            ]
+    table = standings(list(first_seeds), list(map(pooled, trainings)))
+    return [replace(row, trainings=own) for row, own in zip(table, trainings, strict=True)]
 
 
 def _data_key(config: Config) -> str:

@@ -7,7 +7,8 @@ from ltr.files import write_bytes
 from ltr.training.folder import RunFolder
 
 
-def work_folder(command: str, out: Path | None, resume: bool) -> Path:
+def work_folder(command: str, out: Path | None, resume: bool, make: bool = True) -> Path:
+    """Without `make`, it only checks that the folder is free."""
     marker = f".ltr-{command}"
     folder = out or (RunFolder.newest(marker) if resume else RunFolder.new(f"{command}-")).path
     if (folder / marker).exists():
@@ -15,5 +16,6 @@ def work_folder(command: str, out: Path | None, resume: bool) -> Path:
             raise InputError(f"{folder} holds earlier work. Pass --resume to continue it, or another --out.")
     elif folder.is_file() or (folder.exists() and any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Pass another --out.")
-    write_bytes(folder / marker, b"")
+    if make:
+        write_bytes(folder / marker, b"")
     return folder

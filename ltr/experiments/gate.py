@@ -11,6 +11,7 @@ from ltr.metrics import Evaluation
 from ltr.metrics.statistics import SIGNIFICANCE, Estimate
 
 MIN_QUERIES = 30  # Among fewer, rankers may agree by chance, and the interval would have no width.
+MIN_TO_FAIL = 10
 PASSED, FAILED, TOO_FEW = "passed", "failed", "too few queries"
 
 
@@ -33,7 +34,7 @@ class Check:
         if queries >= MIN_QUERIES and room >= reach:
             return cls(change, queries, PASSED, None)
         # A drop that is no noise, and probably past the margin, needs no more queries.
-        if room < 0 and change.mean + reach < 0 and queries >= 10:
+        if room < 0 and change.mean + reach < 0 and queries >= MIN_TO_FAIL:
             return cls(change, queries, FAILED, None)
         is_in_reach = room > 0 and change.margin is not None
         needed = max(math.ceil(queries * (reach / room) ** 2), MIN_QUERIES) if is_in_reach else None

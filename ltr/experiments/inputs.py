@@ -6,21 +6,22 @@ from hashlib import blake2b, file_digest
 from importlib.util import resolve_name
 from pathlib import Path
 
+from ltr import own
 from ltr.config import Config
 from ltr.files import reading
-from ltr.losses.own import OwnLoss
 from ltr.models.checkpoint import MODEL_FILE
 from ltr.models.pretrained.source import read_pretrained
 
 
 def input_digests(config: Config) -> list[str]:
-    """Of `train.init`'s model, the pretrained models, and the source of the user's own losses."""
+    """Of `train.init`'s model, the pretrained models, and the source of the user's own parts."""
     files = set[Path]()
-    for term in config.loss.terms:
-        if isinstance(term, OwnLoss):
-            term.imported()
-            module = term.name.partition(":")[0]
-            _add_sources(module, module.partition(".")[0], files)
+    named = {term.name: "loss.name" for term in config.loss.terms} | {config.model.type: "model.type"}
+    named |= {metric.partition("@")[0]: "metrics" for metric in config.metrics}
+    for name in filter(own.is_own, named):
+        own.imported(own.allow(name), named[name])
+        module = name.partition(":")[0]
+        _add_sources(module, module.partition(".")[0], files)
     if init := config.train.init:
         files.add(init / MODEL_FILE if init.is_dir() else init)
     return sorted(map(_digest, files)) + pretrained_digests(config)

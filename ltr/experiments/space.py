@@ -8,8 +8,10 @@ from pydantic import ValidationError, model_validator
 from ltr.config import Config
 from ltr.config.base import Section
 from ltr.config.loading import Settings, flattened, read_settings, validate, with_setting
+from ltr.config.model import OWN_BACKBONE
 from ltr.config.unused import refuse_unused, unused_settings
 from ltr.errors import InputError
+from ltr.own import is_own
 
 
 class Range(Section):
@@ -53,6 +55,8 @@ def built_in_space(config: Config) -> Space:
     fixed = {key for key, value in written.items() if value != "auto"}
     if "loss.name" in fixed or config.data.preferences or config.data.propensity:
         fixed.add("loss.target")
+    if is_own(config.model.type):
+        fixed.update(f"model.{key}" for key in OWN_BACKBONE)
     if config.model.monotone:
         fixed.add("model.activation")
     if config.train.init:

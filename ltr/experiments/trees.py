@@ -16,6 +16,7 @@ from ltr.data.digests import matrix_digests
 from ltr.feedback import Clicks
 from ltr.metric_names import Convention
 from ltr.metrics import Evaluator
+from ltr.own import allow
 
 _MAX_TREES, _PATIENCE = 1000, 50
 _MAX_GRADES = 1000
@@ -158,6 +159,7 @@ def _answer(name: str, parts: list[Part], judge: Evaluator, seed: int, picked: A
     try:
         # Loading the library and the metric's compiled loops is no part of a training's time.
         __import__(library_of(name))
+        allow(judge.metrics[0])  # The config that names it was read in the parent.
         judge.mean(valid.lists, np.zeros(len(valid.lists.rows)))
         started = time.perf_counter()
         parts = [train.shuffled(seed), valid.shuffled(seed), test]

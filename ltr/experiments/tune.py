@@ -24,8 +24,7 @@ from ltr.files import write_bytes
 from ltr.io.read import read_splits
 from ltr.models.checkpoint import load_model
 from ltr.training.defaults import resolve
-from ltr.training.fit import Observer, fit
-from ltr.training.position_check import warning_once
+from ltr.training.fit import Observer, fit, notices_once
 from ltr.training.trainer import Record, Trainer
 
 log = logging.getLogger(__name__)
@@ -43,10 +42,10 @@ class Tuned:
     pruned: int
 
 
-@warning_once()
+@notices_once()
 def tune(config: Config, space: Space, trials: int | None, seconds: float | None, folder: Path) -> Tuned:
     """`trials` counts those of earlier calls too. The first trial is the config as it stands."""
-    refuse_unused(config)
+    refuse_unused(config, is_run=False)
     deadline = time.monotonic() + (seconds or math.inf)
     start = load_model(config.train.init) if config.train.init else None
     splits = read_splits(config.with_data(test=[]), start.spec.schema if start else None)
@@ -148,7 +147,7 @@ class _Pruner(Observer):
 def _run_trial(config: Config, splits: Splits, pruner: _Pruner) -> float | None:
     """The best validation result, or None if the trial fell behind, diverged or ran out of time."""
     try:
-        fitted = fit(config.with_train(refit=False), splits, pruner)
+        fitted = fit(config.with_train(refit=False), splits, [pruner])
     except optuna.TrialPruned:
         return None
     except RunError as error:

@@ -96,11 +96,14 @@ def table_from_matrix(X: Any, queries: Any, schema: Schema | None = None) -> Tab
     try:
         with np.errstate(over="ignore"):
             given = np.asarray(X.toarray() if hasattr(X, "toarray") else X)
+            if given.dtype.kind == "c":
+                raise ValueError("Complex data not supported")
             features = np.asarray(given, np.float32)
     except (TypeError, ValueError) as error:
         raise InputError(f"X is not all numbers ({error}). Give text columns in a data frame.") from None
     if features.ndim != 2 or not len(features) or features.shape[1] > MAX_FEATURES:
-        raise InputError(f"X has shape {features.shape}. Give [rows, features], of {MAX_FEATURES:,} at most.")
+        remedy = f"Reshape your data to [rows, features], with at most {MAX_FEATURES:,} features."
+        raise InputError(f"X has shape {features.shape}. {remedy}")
     if not schema:
         kinds = ("times" if needs_float64(column) else NUMERIC for column in given[:_SAMPLE_ROWS].T)
         schema = Schema({str(index): kind for index, kind in enumerate(kinds, 1)}, first_index=1)

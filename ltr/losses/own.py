@@ -1,16 +1,16 @@
 """A user's own loss function, named as `package.module:function`."""
 
 import inspect
-import pkgutil
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import torch
 from pydantic import ConfigDict, Field, model_validator
 from torch import Tensor
 
+from ltr import own
 from ltr.batching.batches import Padded
+from ltr.config.base import guess_type
 from ltr.config.losses import Loss
 from ltr.errors import InputError, RunError
 
@@ -19,26 +19,24 @@ class OwnLoss(Loss):
     """Any further key is passed to the function, which is imported only when training needs it."""
 
     model_config = ConfigDict(extra="allow")
-    name: str = Field(pattern=r"^[\w.]+:\w+$")
+    name: str = Field(pattern=f"^{own.NAME}$")
 
     @model_validator(mode="before")
     @classmethod
     def _typed(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return values | {key: _guess_type(values[key]) for key in values if key not in cls.model_fields}
+        return values | {key: guess_type(values[key]) for key in values if key not in cls.model_fields}
 
     @property
     def exponentiates(self) -> bool:
         return False
 
     def imported(self) -> Callable[..., Tensor]:
+        function: Callable[..., Tensor] = own.imported(own.allow(self.name), "loss.name")
         try:
-            function: Callable[..., Tensor] = pkgutil.resolve_name(self.name)
             inspect.signature(function).bind_partial(None, None, None, **self.options)
-        except (ImportError, AttributeError, SyntaxError, TypeError, ValueError) as error:
-            raise InputError(
-                f"loss.name: cannot use {self.name}: {error}. It must be a function of (scores, labels, "
-                "mask) in a module that is installed, beside the config or in the working folder."
-            ) from None
+        except (TypeError, ValueError) as error:
+            remedy = "It must be a function of (scores, labels, mask)."
+            raise InputError(f"loss.name: cannot use {self.name}: {error}. {remedy}") from None
         return function
 
     def __call__(self, scores: Tensor, lists: Padded) -> Tensor:
@@ -58,13 +56,3 @@ class OwnLoss(Loss):
                 "with one value for each list or their mean."
             )
         return torch.stack([loss.float().expand(count) for loss in losses])
-
-
-def _guess_type(value: Any) -> Any:
-    """The YAML loader leaves scalars as text, and here no field gives their type."""
-    if isinstance(value, list):
-        return [_guess_type(item) for item in value]
-    for number in (int, float) if isinstance(value, str) else ():
-        with suppress(ValueError):
-            return number(value)
-    return {"true": True, "false": False}.get(str(value).lower(), value)

@@ -41,7 +41,7 @@ def model_bytes(model: Scorer) -> bytes:
     fitted = json.dumps(model.spec.fitted, default=as_reference).encode()
     tensors["fitted"] = torch.frombuffer(bytearray(fitted), dtype=torch.uint8)
     spec = asdict(replace(model.spec, fitted=None))
-    return _as_bytes("model", {"spec": spec, "config": model.record}, tensors)
+    return _as_bytes("model", {"spec": spec, "config": model.record, "history": model.history}, tensors)
 
 
 def load_model(path: Path) -> Scorer:
@@ -61,6 +61,7 @@ def load_model(path: Path) -> Scorer:
         with torch.random.fork_rng(devices=[]):
             model = Scorer(spec, header.get("config", {}))
         model.load_state_dict(tensors)
+        model.history = header.get("history", [])
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, RuntimeError):

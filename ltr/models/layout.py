@@ -1,5 +1,6 @@
 """Which rows form a list, for the parts of a network that read whole lists."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,8 @@ from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 from ltr.batching.padding import length_groups, padded_index, to_device
 from ltr.data.dataset import offsets_of
 
+OnLists = Callable[[Tensor, Tensor | None], Tensor]
+
 
 class Layout:
     """All rows are one list."""
@@ -19,9 +22,13 @@ class Layout:
         """For each row, the mean of its list."""
         return x.mean(0, keepdim=True)
 
+    def by_list(self, x: Tensor, function: OnLists) -> Tensor:
+        """Apply a function of padded lists `[lists, docs, ...]` and their mask, or None if that is full."""
+        return function(x[None], None)[0]
+
     def attend(self, x: Tensor) -> Tensor:
         """Queries, keys and values `[rows, 3, heads, size]` to `[rows, heads, size]`."""
-        return _attend(x[None], None)[0]
+        return self.by_list(x, _attend)
 
 
 @dataclass(frozen=True)
@@ -43,9 +50,9 @@ class Packed(Layout):
         _, starts, _, lists = self._bags
         return x.index_select(0, starts[lists])
 
-    def attend(self, x: Tensor) -> Tensor:
+    def by_list(self, x: Tensor, function: OnLists) -> Tensor:
         groups, cells = self._padding
-        mixed = [_attend(x.index_select(0, rows).unflatten(0, mask.shape), mask) for rows, mask in groups]
+        mixed = [function(x.index_select(0, rows).unflatten(0, mask.shape), mask) for rows, mask in groups]
         return torch.cat([group.flatten(0, 1) for group in mixed]).index_select(0, cells)
 
     @cached_property

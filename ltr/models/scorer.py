@@ -10,11 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from ltr import own
 from ltr.batching.padding import rounded_rows, to_device
 from ltr.columns.unseen import check_known
 from ltr.data.dataset import Dataset
 from ltr.data.drift import warn_of_broken
+from ltr.metric_names import DEFAULT_METRICS
 from ltr.metrics import Evaluation, Evaluator
+from ltr.models.backbones.own import OwnBackbone
 from ltr.models.encoder import Encoder
 from ltr.models.features import CHUNK_ROWS, Features
 from ltr.models.layout import Layout, Packed
@@ -44,14 +47,19 @@ class Head(nn.Module):
 
 
 class Scorer(nn.Module):
-    """`record` is the config that it was trained with, which nothing here depends on."""
+    """`record` is its training config, and `history` its epochs. Nothing here depends on them."""
 
     def __init__(self, spec: ModelSpec, record: dict[str, Any]) -> None:
         super().__init__()
-        self.spec, self.record = spec, record
+        self.spec, self.record, self.history = spec, record, list[dict[str, Any]]()
         self.encoder = Encoder(spec)
-        self.backbone = load(BACKBONES, spec.architecture.type, "backbone")(self.encoder, spec.architecture)
+        name = spec.architecture.type
+        self.backbone: Any = (OwnBackbone if own.is_own(name) else load(BACKBONES, name, "backbone"))(
+            self.encoder, spec.architecture
+        )
         self.head = Head(self.backbone.members, self.backbone.width)
+        if own.is_own(name) and self.backbone.width == 1:  # It gives the score itself.
+            self.head.weight.requires_grad_(False).fill_(1)
         self.position_bias = PositionBias(*spec.positions) if spec.positions else None
         self.eval()
 
@@ -87,8 +95,16 @@ class Scorer(nn.Module):
 
     @property
     def evaluator(self) -> Evaluator:
-        """Measures as training did, with the position bias learned so far."""
-        return replace(self.spec.evaluator, curve=self.position_bias.curve() if self.position_bias else None)
+        """Measures as training did, with the position bias learned so far.
+
+        A metric of the user's own is left out until they ask for it.
+        """
+        metrics = list(filter(own.is_allowed, self.spec.evaluator.metrics)) or DEFAULT_METRICS
+        return replace(
+            self.spec.evaluator,
+            metrics=metrics,
+            curve=self.position_bias.curve() if self.position_bias else None,
+        )
 
     @property
     def reads_lists(self) -> bool:

@@ -32,6 +32,7 @@ class Architecture:
     adaptive_noise: bool = False
     pretrained: Sequence[str] = field(default_factory=list)
     finetune: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
     monotone: Mapping[str, str] = field(default_factory=dict)
 
 

@@ -34,7 +34,14 @@ def permutation_importance(model: Scorer, data: Dataset) -> Importance:
         intact = model.evaluator.per_query(data, model.score(data))
         for name, column, _ in data.table.columns():
             original = column.copy()
-            column[:] = random.permutation(original)
+            # A column that describes whole lists moves between them, or the lists could never occur.
+            is_per_list = data.is_constant(np.nan_to_num(column.reshape(len(column), -1)[:, 0])).all()
+            sources = (
+                random.permutation(data.first_rows).repeat(data.lengths)
+                if is_per_list
+                else random.permutation(len(column))
+            )
+            column[:] = original[sources]
             drops[name] = Estimate.of(intact - model.evaluator.per_query(data, model.score(data)))
             column[:] = original
             advance(1)

@@ -21,12 +21,9 @@ from ltr.report.run import Run
 def page(runs: Sequence[Run], importance: Importance | None) -> str:
     """Render the report. Several runs' curves overlay; the details and `importance` are the first run's."""
     first = runs[0]
-    loader = PackageLoader("ltr", "report")
-    jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, finalize=_printable)
-    jinja.filters["fmt"] = format
-    return jinja.get_template("page.html").render(
+    return render(
+        "page.html",
         names=[run.name for run in runs],
-        colors=plots.COLORS,
         metric=first.metric,
         best_epoch=first.best_epoch,
         logged=first.curve(first.metric).tolist(),
@@ -38,8 +35,14 @@ def page(runs: Sequence[Run], importance: Importance | None) -> str:
         valid=evidence.validation(first) if "valid" in first.held_out else None,
         importance=evidence.feature_importance(importance, first) if importance else None,
         config=dump_config(first.config),
-        version=__version__,
     )
+
+
+def render(template: str, **values: Any) -> str:
+    loader = PackageLoader("ltr", "report")
+    jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, finalize=_printable)
+    jinja.filters["fmt"] = format
+    return jinja.get_template(template).render(colors=plots.COLORS, version=__version__, **values)
 
 
 def _printable(value: object) -> object:

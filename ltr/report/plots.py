@@ -70,6 +70,35 @@ def histogram(values: np.ndarray, metric: str) -> str:
     return _svg(axes)
 
 
+def rankers(estimates: Sequence[Estimate]) -> str:
+    """Each ranker's mean and interval, in its colour."""
+    axes = _axes("ranker")
+    for index, (each, color) in enumerate(zip(estimates, cycle(COLORS))):
+        axes.errorbar(index, each.mean, each.margin or 0, fmt="o", color=color, ms=5, elinewidth=1.4)
+    axes.set_xticks(range(len(estimates)), [str(index + 1) for index in range(len(estimates))])
+    axes.set_xlim(-0.5, len(estimates) - 0.5)
+    return _svg(axes)
+
+
+def by_fold(results: Sequence[np.ndarray]) -> str:
+    """For each ranker, rows of a fold's number and a training's result."""
+    axes = _axes("fold")
+    for index, (rows, color) in enumerate(zip(results, cycle(COLORS))):
+        axes.plot(rows[:, 0] + 0.5 * ((index + 0.5) / len(results) - 0.5), rows[:, 1], "o", color=color, ms=4)
+    axes.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1))
+    return _svg(axes)
+
+
+def differences(values: np.ndarray) -> str:
+    """The queries' paired differences, from the largest gain to the largest loss."""
+    axes, known = _axes("share of queries"), values[~np.isnan(values)]
+    shares = np.linspace(0, 1, 201)
+    axes.fill_between(
+        shares, np.quantile(known if len(known) else [0], 1 - shares), color=COLORS[0], linewidth=0
+    )
+    return _svg(axes)
+
+
 def response_curve(response: Response) -> str:
     """The values stand at even steps, since they are quantiles."""
     axes, (low, median, high) = _axes("value, by quantile"), response.changes

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ltr import own
 from ltr.config import Config, load_config
 from ltr.data.dataset import Dataset
 from ltr.data.splits import Splits
@@ -52,6 +53,8 @@ class Run:
             raise InputError("No model has been saved.")
         self.shipped = load_model(folder.model_file)
         self.model = load_model(folder.selected_file) if folder.selected_file.exists() else self.shipped
+        for name in filter(own.is_own, self.config.metrics):
+            own.imported(name.partition("@")[0], "metrics")
         files = self.config.data
         if gone := [path for path in (*files.train, *files.valid, *files.test) if not path.exists()]:
             raise InputError(f"{gone[0]} has moved. Name its new place, as in --set data.train=FILE.")

@@ -8,9 +8,11 @@ from ltr.config import Config, ModelConfig
 from ltr.config.base import with_auto_as
 from ltr.config.loading import validate
 from ltr.config.losses import AutoLoss
+from ltr.config.model import OWN_BACKBONE
 from ltr.data.dataset import Dataset
 from ltr.errors import InputError
 from ltr.models.spec import Architecture
+from ltr.own import is_own
 
 _MANY_LISTS = 1000
 # What a default network gains on few lists, and on many.
@@ -50,7 +52,9 @@ def _default_model(model: ModelConfig, train: Dataset) -> ModelConfig:
     values = {"hidden": [64, 64], "members": 1, "activation": "relu", "frequencies": [], "relative": False}
     values |= {"dropout": 0.0, "noise": round(min(0.7, 14 / math.sqrt(lists)), 2)}
     values["adaptive_noise"] = model.noise == "auto"
-    if model.hidden == "auto":  # Whoever sets the layer sizes gets that plain network.
+    if is_own(model.type):
+        values |= OWN_BACKBONE
+    elif model.hidden == "auto":  # Whoever sets the layer sizes gets that plain network.
         values |= _SMALL if lists < _MANY_LISTS else _LARGE
     # A match or a document's date means most beside those of the list's other rows.
     if "text" in blocks or ("times" in blocks and varying_columns(blocks["times"], train)):

@@ -1,7 +1,11 @@
 """The one way to fit a model, under `train`, `compare`, `tune` and the Python API."""
 
 import logging
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import cached_property
 
 from ltr.columns.unseen import stable_columns
 from ltr.config import Config, ModelConfig
@@ -20,6 +24,7 @@ from ltr.training.position_check import check_identified
 from ltr.training.trainer import Record, Trainer, best_epoch
 
 log = logging.getLogger(__name__)
+_NOTICES_OF_DATA = ("ltr.models.fitting", "ltr.models.pretrained.columns", "ltr.training.position_check")
 
 
 class Observer:
@@ -51,6 +56,7 @@ class Fitted:
     def best_epoch(self) -> int:
         return best_epoch(self.history)
 
+    @cached_property
     def results(self) -> dict[str, Evaluation]:
         """Of "valid" and "test", where they exist."""
         parts = {"valid": (self.selected, self.valid), "test": (self.model, self.test)}
@@ -58,11 +64,11 @@ class Fitted:
 
 
 def fit(
-    config: Config, splits: Splits, observer: Observer | None = None, group: ProcessGroup = SINGLE_PROCESS
+    config: Config, splits: Splits, observers: Sequence[Observer] = (), group: ProcessGroup = SINGLE_PROCESS
 ) -> Fitted:
     """Train on `splits`, which must have the columns of `train.init`'s model if there is one."""
-    refuse_unused(config)
-    observer, valid, test = observer or Observer(), splits.valid, splits.test
+    refuse_unused(config.allowing_own_parts())
+    valid, test = splits.valid, splits.test
     whole = splits.whole if config.train.refit else None
     if config.train.refit and valid and not whole:
         raise InputError("train.refit cannot join these train and valid lists. Pass them as one, or drop it.")
@@ -73,15 +79,21 @@ def fit(
     stable = stable_columns(splits.train, valid) if valid else []
 
     def trainer_for(train: Dataset, valid: Dataset | None, refit: bool) -> Trainer:
-        stored = group.all_gather(observer.stored_model(refit))[0]
+        stored = next(filter(None, (each.stored_model(refit) for each in observers)), None)
+        stored = group.all_gather(stored)[0]
         return Trainer(config, train, valid, stored or start, group, stored is not None, stable)
 
+    def train(trainer: Trainer, last: float = math.inf) -> None:
+        for record in trainer.epochs(last):
+            for observer in observers:
+                observer.on_epoch(trainer, record)
+
     trainer = trainer_for(splits.train, valid, refit=False)
-    observer.on_start(trainer, splits)
+    for observer in observers:
+        observer.on_start(trainer, splits)
     check_identified(trainer.model, splits.train)
     del splits  # The trainer has its own smaller copy of the features.
-    for record in trainer.epochs():
-        observer.on_epoch(trainer, record)
+    train(trainer)
     if not (whole and valid):
         return Fitted(trainer.best, trainer.best, trainer.history, valid, test)
 
@@ -89,7 +101,27 @@ def fit(
     # A resumed run's model may be older than some settings, whose defaults must not change its refit.
     config = config.model_copy(update={"model": ModelConfig(**asdict(trainer.model.spec.architecture))})
     refit = trainer_for(whole(), None, refit=True)
-    observer.on_refit(refit)
-    for record in refit.epochs(best_epoch(trainer.history)):
-        observer.on_epoch(refit, record)
+    for observer in observers:
+        observer.on_refit(refit)
+    train(refit, best_epoch(trainer.history))
     return Fitted(refit.best, trainer.best, trainer.history, valid, test)
+
+
+@contextmanager
+def notices_once() -> Iterator[None]:
+    """Around many fits on the same data, each of which would say the same of it."""
+    said = set[tuple[str, int]]()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        count = len(said)
+        said.add((record.name, record.lineno))
+        return len(said) > count
+
+    loggers = list(map(logging.getLogger, _NOTICES_OF_DATA))
+    for logger in loggers:
+        logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(is_new)

@@ -1,9 +1,6 @@
 """Whether a click log can tell position bias from relevance."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import count
 
 import numpy as np
 import torch
@@ -33,21 +30,6 @@ def check_identified(model: Scorer, data: Dataset) -> None:
         f"This log cannot identify position bias: {cause}. The learned curve may hold relevance. "
         "Add lists shown in random order or by other rankers, or give data.propensity."
     )
-
-
-@contextmanager
-def warning_once() -> Iterator[None]:
-    """Around many trainings on one log."""
-    warnings = count()
-
-    def is_first(record: logging.LogRecord) -> bool:
-        return next(warnings) == 0
-
-    log.addFilter(is_first)
-    try:
-        yield
-    finally:
-        log.removeFilter(is_first)
 
 
 def _predictability(model: Scorer, data: Dataset, shown: np.ndarray) -> float:

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from pathlib import Path
 
 from ltr.config import Config
 from ltr.data.splits import Splits, fingerprint
@@ -14,7 +15,8 @@ from ltr.training.devices import pick_device
 from ltr.training.distributed import process_group
 from ltr.training.fit import Fitted, Observer, fit
 from ltr.training.folder import RunFolder
-from ltr.training.trainer import Record, Trainer
+from ltr.training.tracking import trackers
+from ltr.training.trainer import Record, Trainer, best_epoch
 
 log = logging.getLogger(__name__)
 
@@ -22,27 +24,44 @@ log = logging.getLogger(__name__)
 def run(config: Config, folder: RunFolder | None, resume: bool) -> tuple[RunFolder, Fitted] | None:
     """Without a `folder`, a new one is made. Under `torchrun`, only rank 0 writes and returns a result."""
     with process_group(pick_device(config.train.device)) as group:
-        source = config.train.init
+        source = config.allowing_own_parts().train.init
         if resume and folder and group.rank == 0 and folder.model_file.exists():
             source = folder.model_file
         schema = group.all_gather(schema_of(source))[0]
-        checkpointer = Checkpointer(folder, resume) if group.rank == 0 else None
-        try:
-            fitted = fit(config, read_splits(config, schema), checkpointer, group)
-        except RunError as error:
-            raise checkpointer.failed(error) if checkpointer else error from None
-    if not (checkpointer and (folder := checkpointer.folder)):
-        return None
-    if fitted.model is not fitted.selected:
-        save_model(fitted.selected, folder.selected_file)
-        save_model(fitted.model, folder.model_file)
-    return folder, fitted
+        if group.rank:
+            fit(config, read_splits(config, schema), (), group)
+            return None
+        checkpointer = Checkpointer(folder, resume)
+        with trackers(config, lambda: checkpointer.started.path) as tracking:
+            try:
+                fitted = fit(config, read_splits(config, schema), [checkpointer, *tracking], group)
+            except RunError as error:
+                raise checkpointer.failed(error) from None
+            if fitted.model is not fitted.selected:
+                _save(fitted.selected, fitted.history, checkpointer.started.selected_file)
+                _save(fitted.model, fitted.history, checkpointer.started.model_file)
+            for tracker in tracking:
+                tracker.on_results(fitted.results)
+    return checkpointer.started, fitted
+
+
+def _save(model: Scorer, history: list[Record], path: Path) -> None:
+    """With the log up to its epoch, less the times, so that the same seed gives the same file."""
+    model.history = [
+        {key: each[key] for key in each if key != "seconds"} for each in history[: best_epoch(history)]
+    ]
+    save_model(model, path)
 
 
 class Checkpointer(Observer):
     def __init__(self, folder: RunFolder | None, resume: bool) -> None:
         self.folder, self.resume = folder, resume
         self._current: RunFolder | None = None  # The run's folder or its refit's, once training has begun.
+
+    @property
+    def started(self) -> RunFolder:
+        assert self.folder is not None
+        return self.folder
 
     def stored_model(self, refit: bool) -> Scorer | None:
         if not (self.resume and self.folder):
@@ -70,8 +89,7 @@ class Checkpointer(Observer):
         self._restore(trainer, self.folder, splits)
 
     def on_refit(self, trainer: Trainer) -> None:
-        assert self.folder is not None
-        self._restore(trainer, self.folder.refit, None)
+        self._restore(trainer, self.started.refit, None)
 
     def on_epoch(self, trainer: Trainer, record: Record) -> None:
         assert self._current is not None
@@ -79,7 +97,7 @@ class Checkpointer(Observer):
         header = {"history": trainer.history, "data": self._fingerprint}
         save_tensors(self._current.state_file, "resume", header, trainer.state())
         if record["best"]:
-            save_model(trainer.best, self._current.model_file)
+            _save(trainer.best, trainer.history, self._current.model_file)
         self._current.write_log(trainer.history)
         log.info(_epoch_line(record, trainer.config.metrics[0]))
 
@@ -100,7 +118,7 @@ class Checkpointer(Observer):
             for name, tensor in state.items():
                 tensor.copy_(saved[name].view_as(tensor))
             trainer.history = header["history"]
-            save_model(trainer.best, folder.model_file)
+            _save(trainer.best, trainer.history, folder.model_file)
             folder.write_log(trainer.history)
             log.info(f"Resuming after epoch {len(trainer.history)}")
         self._current = folder

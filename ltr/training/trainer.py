@@ -53,6 +53,7 @@ class Trainer:
         stable: Sequence[str] = (),
     ) -> None:
         self.config, self.group, self.history = config, group, list[Record]()
+        self.is_stopped = False  # An observer may set it.
         self.validate = Validator(valid, group) if valid else None
         device = pick_device(config.train.device)
         dtype = pick_dtype(config.train.precision, device)
@@ -144,7 +145,7 @@ class Trainer:
 
     @property
     def finished(self) -> bool:
-        return self.config.train.is_over(len(self.history), best_epoch(self.history))
+        return self.is_stopped or self.config.train.is_over(len(self.history), best_epoch(self.history))
 
     def state(self) -> dict[str, Tensor]:
         """With `history`, all that training changes. Copy into these tensors to resume."""

@@ -33,11 +33,17 @@ def model(tmp_path_factory):
         ("distance", -NEW.distance, "middle half"),
         ("reviews", np.nan, "100% missing"),
         ("device", None, "100% missing"),
-        ("reviews", 0, "one value"),
+        ("reviews", 7, "one value"),
+        ("price", NEW.price.where(NEW.position < 8, -999), "-999 on 12%"),
+        ("year", 0, "is 0 on 100%"),
+        ("device", NEW.device.map({"mobile": "m", "desktop": "desk"}), "none of the values"),
     ],
 )
 def test_a_broken_column_is_named(ltr, model, name, values, fault):
     NEW.assign(**{name: values}).to_csv("a.csv", index=False)
+    if fault == "none of the values":  # Scoring refuses a recoded category, unless it is an id.
+        assert f"Broken: 'device' has {fault}" in ltr("inspect", "--checkpoint", model, "--data=a.csv").out
+        return
     for command in (["predict", "--out=scores.txt"], ["eval"]):
         (warning,) = (
             line

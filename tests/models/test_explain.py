@@ -7,7 +7,8 @@ import pytest
 
 from ltr import Ranker
 from ltr.models import shapley
-from tests.examples import ROOT, numbers_in
+from ltr.report.responses import responses
+from tests.examples import ROOT, numbers_in, read
 from tests.probes import fit, lists_of, predict
 
 X = np.random.default_rng(0).normal(size=(2400, 4))
@@ -111,9 +112,6 @@ def test_the_report_has_response_curves_reasons_and_text(ltr):
     curves, worst = Path("report.html").read_text().partition("Response curves")[2].split("Worst validation")
     assert "<b>price</b>" in curves and "&lt;b&gt;<small>" in worst and "title +" in worst
     assert any(f'"asked">{query}<' in worst for query in rows["query"])
-    from ltr.report.responses import responses
-    from tests.examples import read
-
     model = Ranker.load("run").scorer_
     median = responses(model, read("a.csv"), ["price"])["price"].changes[1]
     assert median[0] > median[-1]

@@ -1,11 +1,13 @@
 from html.parser import HTMLParser
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from tests.examples import QUICK, SHOP, TEST, TRAIN, VALID, write
-from tests.probes import full_disk_after_one_epoch
+from ltr.report.importance import permutation_importance
+from tests.examples import QUICK, SHOP, TEST, TRAIN, VALID, read, write
+from tests.probes import LINEAR, SMALL, fit, full_disk_after_one_epoch
 
 
 class Page(HTMLParser):
@@ -32,7 +34,7 @@ def test_a_healthy_run_raises_nothing_and_ranks_its_features(ltr):
     result = ltr("train", "--data", TRAIN, "--valid", VALID, "--test", TEST, "--out=run", "--json").json
     page = report(ltr, "run")
     assert "Nothing looks wrong" in page.text and f"{result['test']['metrics']['ndcg@10']:.4f} ±" in page.text
-    assert page.tags.count("svg") == 10 and "script" not in page.tags
+    assert page.tags.count("svg") == 16 and "script" not in page.tags
     assert all(link.startswith("#") for link in page.links)
     importance = pd.read_csv("report.importance.csv", index_col="feature")
     assert (
@@ -93,3 +95,13 @@ def test_a_run_that_failed_at_once(ltr):
     ltr("train", "--data", TRAIN, "--out=run", set=[*QUICK, "train.lr=1e30"], code=1)
     text = report(ltr, "run").text
     assert "The run failed" in text and "Exploding gradients" in text
+
+
+def test_a_column_that_describes_lists_is_shuffled_among_them():
+    """The flag shifts all of a list's scores alike, so only lists that cannot occur would miss it."""
+    rows = SMALL.assign(flag=np.arange(32).repeat(8) % 2)
+    model = fit(rows, model=LINEAR, train={"epochs": 5}).scorer_
+    model.head.weight.data[0, -1] = 100
+    rows.to_csv("a.csv", index=False)
+    drops = permutation_importance(model, read("a.csv")).drops
+    assert drops["flag"].mean == pytest.approx(0, abs=1e-6) and drops["match"].mean > 0.02

@@ -170,5 +170,8 @@ class Converter:
         if (wrong := ~allowed(values)).any():
             row = int(wrong.argmax())
             cell = "an empty cell" if np.isnan(values[row]) else f"{values[row]:g}"
-            raise ParseError(row, f"{cell} in column {cells.name!r} is not {what}. Fix or delete the row.")
+            remedy = "Fix or delete the row."
+            if role == "label" and np.isnan(values).mean() > 0.5:
+                remedy = f"If empty means 0, make it an outcome, as in data.label: {{{cells.name}: 1}}."
+            raise ParseError(row, f"{cell} in column {cells.name!r} is not {what}. {remedy}")
         return values

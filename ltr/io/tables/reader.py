@@ -143,6 +143,10 @@ def _table(origin: Origin, schema: Schema, blocks: Blocks, pieces: list[Piece], 
         outcomes = np.empty(len(roles["query"].codes), [(name, np.float32) for name in named])
         for name in named:
             outcomes[name] = roles[OUTCOME + name]
+            if not outcomes[name].any():
+                log.warning(
+                    f"{origin}: the outcome {name!r} is empty or 0 on every row. Check what writes it."
+                )
         labels = np.sum(
             [config.outcomes[name] * roles[OUTCOME + name] for name in named], 0, dtype=np.float32
         )

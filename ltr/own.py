@@ -1,0 +1,51 @@
+"""Users' own losses, backbones and metrics, named as `package.module:name`.
+
+A checkpoint only names them. They are imported once the user has asked for them, in a training config, on
+the command line or by passing the object.
+"""
+
+import pkgutil
+import re
+from itertools import chain, count
+from typing import Any
+
+from ltr.errors import InputError
+
+NAME = r"[\w.]+:[\w.]+"
+_allowed: dict[str, Any] = {}  # The object, or None until it is imported.
+
+
+def is_own(name: str) -> bool:
+    return ":" in name
+
+
+def allow(part: Any) -> Any:
+    """Note that the user has asked for a part. Returns its name, and any other value as it is."""
+    if isinstance(part, str) and is_own(part):
+        _allowed.setdefault(part.partition("@")[0], None)
+    if not callable(part):
+        return part
+    written = getattr(part, "__qualname__", f"<{type(part).__name__}>")
+    name = f"{part.__module__}:" + re.sub(r"\W", "", written.rpartition(".")[2])
+    # A function that is defined again takes over its name. Lambdas and closures need one each.
+    if "<" in written:
+        names = chain([name], (f"{name}_{number}" for number in count(2)))
+        name = next(each for each in names if _allowed.get(each) in (None, part))
+    _allowed[name] = part
+    return name
+
+
+def is_allowed(name: str) -> bool:
+    return not is_own(name) or name.partition("@")[0] in _allowed
+
+
+def imported(name: str, setting: str) -> Any:
+    """`setting` is the one that names such a part."""
+    if name not in _allowed:
+        remedy = f"If you trust it, pass --set {setting}={name}, or in Python give it to Ranker.load."
+        raise InputError(f"This model needs the code {name}, which is never run unasked. {remedy}")
+    try:
+        return _allowed[name] or pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, SyntaxError, ValueError) as error:
+        remedy = "Its module must be installed, beside the config or in the working folder."
+        raise InputError(f"{setting}: cannot use {name}: {error}. {remedy}") from None
