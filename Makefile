@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BIN := .venv/bin
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 # Packages are installed uncompiled, so the tests' subprocesses need the bytecode that earlier ones leave.
 unexport PYTHONDONTWRITEBYTECODE
@@ -21,12 +21,15 @@ lint: .venv/everything
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/mkdocs build
 
 test-install: .venv/everything
 	$(BIN)/python scripts/check_install.py
 
-docs: .venv/base
+docs: .venv/everything
 	$(BIN)/python scripts/config_reference.py > docs/config.md
+	$(BIN)/python scripts/picture.py
+	$(BIN)/mkdocs build
 
 .venv/base: pyproject.toml requirements.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

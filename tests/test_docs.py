@@ -11,7 +11,7 @@ import pytest
 from ltr.config import load_config
 from tests.examples import ROOT, write
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -20,6 +20,7 @@ def test_examples_run(page, ltr, monkeypatch):
     shutil.copytree(ROOT / "configs", "configs")
     shutil.copytree(ROOT / "data", "data", ignore=lambda folder, names: [n for n in names if "." not in n])
     monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
     variables = {}
     for kind, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
         assert kind in ("sh", "python", "yaml", "console", "text")

@@ -38,7 +38,6 @@ SETTINGS += ["train.lr=0.03", "train.batch_size=16"]
 def mine(in_empty_folder, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     write("mine.py", CODE)
-    yield
     sys.modules.pop("mine", None)
 
 

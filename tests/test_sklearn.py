@@ -108,7 +108,7 @@ CANNOT_HOLD = {
     "check_n_features_in_after_fitting": _WORDING,
     "check_estimators_empty_data_messages": _WORDING,
     "check_fit2d_1sample": _WORDING,
-    "check_dtype_object": "A cell that is no number raises InputError, as all bad input does, and not TypeError.",
+    "check_dtype_object": "A cell that is no number raises InputError, as all bad input does.",
 }
 
 

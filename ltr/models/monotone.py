@@ -15,29 +15,23 @@ if TYPE_CHECKING:
     from ltr.models.scorer import Scorer
 
 _UNIT_DIRECTIONS = torch.tensor([1, -1, 0, 1, -1, 1, -1, 0])
+_HEAD_SCALE = 30
 Bounds = dict[str, tuple[Tensor, Tensor]]  # The lowest and highest value of each weight, by its name.
 
 
 def weight_bounds(model: "Scorer") -> Bounds:
     encoder, bounds = model.encoder, Bounds()
-    if not encoder.directions.any():
+    if not any(encoder.directions):
         return bounds
-    given = encoder.directions.cpu()
-    inputs, is_barred = torch.zeros(len(encoder.sources)), torch.zeros(len(encoder.sources), dtype=torch.bool)
-    leading = given.repeat(1 + encoder.architecture.relative)  # The features, and their list-relative forms.
-    inputs[: len(leading)] = leading
-    is_barred[encoder.periodic_start :] = (given != 0).repeat(2 * len(encoder.architecture.frequencies))
+    inputs, members = torch.tensor(encoder.directions), model.backbone.members
     for index, width in enumerate(encoder.architecture.hidden):
         units = _UNIT_DIRECTIONS[torch.arange(width) % len(_UNIT_DIRECTIONS)]
-        bounds[f"backbone.layers.{index}.weight"] = _bounds(
-            units.repeat(model.backbone.members), inputs, is_barred
-        )
-        inputs, is_barred = units, torch.zeros(width, dtype=torch.bool)
-    return bounds | {"head.weight": _bounds(torch.ones(model.backbone.members), inputs, is_barred)}
+        bounds[f"backbone.layers.{index}.weight"], inputs = _bounds(units.repeat(members), inputs), units
+    return bounds | {"head.weight": _bounds(torch.ones(members), inputs)}
 
 
-def _bounds(outputs: Tensor, inputs: Tensor, is_barred: Tensor) -> tuple[Tensor, Tensor]:
-    signs, is_free = outputs[:, None] * inputs, (inputs == 0) & ~is_barred
+def _bounds(outputs: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    signs, is_free = outputs[:, None] * inputs, inputs == 0
     return torch.where(is_free | (signs < 0), -torch.inf, 0), torch.where(is_free | (signs > 0), torch.inf, 0)
 
 
@@ -47,3 +41,7 @@ def constrain(model: "Scorer") -> None:
     for name, (low, high) in weight_bounds(model).items():
         weight = model.get_parameter(name)
         weight.copy_(torch.where((low <= weight) & (weight <= high), weight, -weight).clamp(low, high))
+    if any(
+        model.encoder.directions
+    ):  # A tiny weight would be clamped to 0 before its unit had learned anything.
+        model.head.weight.mul_(_HEAD_SCALE)

@@ -14,6 +14,7 @@ import torch
 from ltr import Ranker
 from ltr.cli import app
 from ltr.config import DataConfig
+from ltr.data.dataset import Dataset
 from ltr.io.read import read_dataset
 from ltr.io.request import Request
 from scripts.bench.timing import header, ltr, medians, row
@@ -44,8 +45,7 @@ def _measure(trained_on: Path, scored: Path, scratch: Path) -> None:
         name: cells if texts is None else texts[cells].tolist() for name, cells, texts in data.table.columns()
     }
     table = pd.DataFrame(columns) if len(inputs) > 1 else numbers
-    settings = {"objective": "lambdarank", "num_leaves": 255, "min_data_in_leaf": 5, "verbose": -1}
-    trees = lightgbm.train(settings, lightgbm.Dataset(numbers, data.labels, group=data.lengths), 500)
+    trees = large_forest(data)
     session = session_of(scratch / "model.onnx")
 
     def onnx(start: int, end: int) -> object:
@@ -73,6 +73,13 @@ def _measure(trained_on: Path, scored: Path, scratch: Path) -> None:
         rate = len((data if one_list else whole).rows) / taken
         tails = latency(one_list) if one_list else ("", "")
         row(trained_on.name, name, f"{round(rate, -3):,.0f}", rate / (len(data.rows) / seconds[0]), *tails)
+
+
+def large_forest(data: Dataset) -> lightgbm.Booster:
+    settings = {"objective": "lambdarank", "num_leaves": 255, "min_data_in_leaf": 5, "verbose": -1}
+    return lightgbm.train(
+        settings, lightgbm.Dataset(data.table.features, data.labels, group=data.lengths), 500
+    )
 
 
 def session_of(model: Path) -> onnxruntime.InferenceSession:
