@@ -9,7 +9,10 @@ from ltr.cli.terminal import print_json, print_table, print_text
 from ltr.errors import InputError, some
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from ltr.data.dataset import Dataset
+    from ltr.models.scorer import Scorer
     from ltr.models.shapley import Explanation
 
 _DOCS_SHOWN, _COLUMNS_SHOWN, _REASONS = 20, 15, 3
@@ -53,17 +56,21 @@ def explain(
         return logging.getLogger(__name__).info(f"Wrote {len(lists.rows):,} explanations to {out}")
     if not (is_asked := lists.queries == query).any():
         raise InputError(f"{lists}: it has no query {query!r}. Name one such as {some(lists.queries, 3)}.")
-    _show(one := lists.select(is_asked), shapley.explain(model, one), doc or [], json)
+    _show(model, lists.select(is_asked), doc or [], json)
 
 
-def _show(data: "Dataset", explained: "Explanation", docs: list[str], json: bool) -> None:
+def _show(model: "Scorer", data: "Dataset", docs: list[str], json: bool) -> None:
     import numpy as np
 
+    from ltr.models import shapley
+
+    explained = shapley.explain(model, data)
     ids, order = data.table.doc_ids(data.rows).tolist(), np.argsort(-explained.scores, kind="stable").tolist()
     if unknown := [each for each in docs if each not in ids]:
         cause = f"query {some(data.queries)} has no document {unknown[0]!r}"
         raise InputError(f"{data}: {cause}. Name one such as {some(ids, 3)}.")
     pair = sorted([*dict.fromkeys([*map(ids.index, docs), *order])][:2], key=order.index)
+    changes = shapley.explain_difference(model, data, pair[0], pair[-1])
     if json:
         shown = pair if docs else order
         by_column = [
@@ -79,7 +86,12 @@ def _show(data: "Dataset", explained: "Explanation", docs: list[str], json: bool
             for row, values in zip(shown, by_column, strict=True)
         ]
         return print_json(
-            {"query": data.queries[0], "base": float(explained.base[0]), "documents": documents}
+            {
+                "query": data.queries[0],
+                "base": float(explained.base[0]),
+                "documents": documents,
+                "difference": dict(zip(explained.columns, changes.tolist(), strict=True)),
+            }
         )
     if not docs:
         rows = []
@@ -87,18 +99,18 @@ def _show(data: "Dataset", explained: "Explanation", docs: list[str], json: bool
             reasons = ", ".join(f"{name} {value:+.2f}" for name, value in explained.reasons(row, _REASONS))
             rows.append([str(rank), ids[row][:40], f"{explained.scores[row]:7.3f}", reasons])
         print_table(["rank", "document", "  score", "largest contributions"], rows, left=4)
-        print(f"... and {len(order) - len(rows):,} more\n" if order[len(rows) :] else "")
+        more = f"{len(order) - len(rows):,} more documents follow. " if order[len(rows) :] else ""
+        print_text(f"{more}The list's average document scores {explained.base[0]:.3f}.")
+        print()
     if pair[1:]:
-        _show_pair(data, explained, pair, [ids[row] for row in pair])
-    print_text(
-        f"These are Shapley values against the list's average document, of score {explained.base[0]:.3f}."
-    )
+        _show_pair(data, explained, pair, [ids[row] for row in pair], changes)
 
 
-def _show_pair(data: "Dataset", explained: "Explanation", pair: list[int], ids: list[str]) -> None:
+def _show_pair(
+    data: "Dataset", explained: "Explanation", pair: list[int], ids: list[str], changes: "np.ndarray"
+) -> None:
     import numpy as np
 
-    changes = explained.contributions[pair[0]] - explained.contributions[pair[1]]
     order = [index for index in np.argsort(-np.abs(changes), kind="stable") if changes[index]]
     cells = data.table.cells_as_text(data.rows[pair])
     names = [explained.columns[index] for index in order[:_COLUMNS_SHOWN]]
@@ -116,4 +128,3 @@ def _show_pair(data: "Dataset", explained: "Explanation", pair: list[int], ids: 
     print_text(f"Why {ids[0]!r} is {'above' if above > below else 'level with'} {ids[1]!r}:")
     total = ["(score)", f"{above:.3f}", f"{below:.3f}", f"{above - below:+.3f}"]
     print_table(["column", *(each[:30] for each in ids), "difference"], [*rows, total])
-    print()

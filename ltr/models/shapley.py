@@ -49,13 +49,16 @@ class Explanation:
 
 
 @torch.no_grad()
-def explain(model: Scorer, data: Dataset) -> Explanation:
-    """Exact for a few columns. For more, the mean over fixed random orders of them and their reverses."""
+def explain(model: Scorer, data: Dataset, against: int | None = None) -> Explanation:
+    """Exact for a few columns. For more, the mean over fixed random orders of them and their reverses.
+
+    In data of one list, the row `against` may be the baseline instead.
+    """
     columns, parts = list(model.spec.schema.columns), []
     with progress("Explaining", len(data.rows), "row") as advance:
         for lengths, features in model.features(data):
             filled, layout = model.packed(lengths, features)
-            game = _Game(model, model.encoder.contextualize(filled, layout, None), layout, columns)
+            game = _Game(model, model.encoder.contextualize(filled, layout, None), layout, columns, against)
             values = game.exact() if len(columns) <= MAX_EXACT_COLUMNS else game.sampled()
             parts.append(torch.stack([game.full, game.empty, *values], 1)[: lengths.sum()].float().cpu())
             advance(int(lengths.sum()))
@@ -63,15 +66,28 @@ def explain(model: Scorer, data: Dataset) -> Explanation:
     return Explanation(columns, table[:, 0], table[:, 1], table[:, 2:])
 
 
+def explain_difference(model: Scorer, one_list: Dataset, above: int, below: int) -> np.ndarray:
+    """Each column's share of one row's lead over another. A column in which they agree gets 0."""
+    if not model.backbone.reads_lists:
+        return np.asarray(explain(model, one_list, against=below).contributions[above])
+    # Making one row like the other would change the whole list, and with it the other's score.
+    contributions = explain(model, one_list).contributions
+    return np.asarray(contributions[above] - contributions[below])
+
+
 class _Game:
     """The scores of some lists' rows, under each coalition of columns."""
 
-    def __init__(self, model: Scorer, blocks: list[Tensor], layout: Packed, columns: list[str]) -> None:
+    def __init__(
+        self, model: Scorer, blocks: list[Tensor], layout: Packed, columns: list[str], against: int | None
+    ) -> None:
         self._model, self._layout, self._count = model, layout, len(columns)
         self._widths, self._actual = [block.shape[1] for block in blocks], torch.cat(blocks, 1)
         # A mean of equal values may differ from them by rounding, which must not count as a contribution.
         first = layout.first(self._actual)
         self._baseline = first + layout.mean(self._actual - first)
+        if against is not None:
+            self._baseline = self._actual[against].repeat(len(self._actual), 1)
         player = {name: index for index, name in enumerate(columns)}
         players = np.array([player[name] for name in model.encoder.sources[: model.encoder.periodic_start]])
         varies = (self._actual != self._baseline).any(0).cpu().numpy()

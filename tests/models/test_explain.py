@@ -24,10 +24,10 @@ def ranker():
     return fit(ROWS, model=model, train={"epochs": 10, "lr": 0.01})
 
 
-def by_definition(ranker, docs):
+def by_definition(ranker, docs, baseline):
     values = pd.DataFrame(0.0, docs.index, COLUMNS)
     for order in permutations(COLUMNS):
-        changed = docs.assign(**docs[COLUMNS].mean())
+        changed = docs.assign(**baseline)
         for name in order:
             before, changed[name] = predict(ranker, changed), docs[name]
             values[name] += (predict(ranker, changed) - before) / 24
@@ -37,7 +37,9 @@ def by_definition(ranker, docs):
 def test_a_small_model_gets_the_exact_shapley_values(ranker):
     explained, docs = ranker.explain(ROWS[8:24], qid="qid"), ROWS[16:24]
     assert list(explained) == ["score", "base", *COLUMNS]
-    np.testing.assert_allclose(explained.loc[docs.index, COLUMNS], by_definition(ranker, docs), atol=1e-4)
+    np.testing.assert_allclose(
+        explained.loc[docs.index, COLUMNS], by_definition(ranker, docs, docs[COLUMNS].mean()), atol=1e-4
+    )
 
 
 def test_sampled_orders_come_close_and_noise_gets_next_to_nothing(ranker, monkeypatch):
@@ -91,7 +93,8 @@ def test_two_documents_side_by_side(ltr, ranker):
     explained = ranker.explain(ROWS[8:16], qid="qid").set_axis(list("abcdefgh"))
     low, high = explained.score.idxmin(), explained.score.idxmax()
     lines = ltr(*command, "--query=1", "--doc", low, "--doc", high).out.splitlines()
-    changes = (explained.loc[high] - explained.loc[low])[COLUMNS]
+    docs = ROWS[8:16].set_axis(explained.index)
+    changes = by_definition(ranker, docs, docs.loc[low, COLUMNS]).loc[high]
     assert lines[0] == f"Why {high!r} is above {low!r}:"
     assert lines[2].split()[::3] == [name := changes.abs().idxmax(), f"{changes[name]:+.3f}"]
     assert "no query '9'" in ltr(*command, "--query=9", code=2).err

@@ -191,3 +191,15 @@ def test_the_real_models_give_what_sentence_transformers_gives():
     assert outputs(names[1], titles) @ outputs(names[1], [query])[0] == pytest.approx(
         [0.71034, 0.27278, 0.11239], abs=1e-4
     )
+
+
+def test_several_cores_give_the_same_outputs_and_keep_their_number():
+    folder, rows = save("model", True), searches(100)
+    alone = outputs(folder, rows["query"], rows.title)
+    frozen.memo.clear()
+    torch.set_num_threads(2)
+    try:
+        np.testing.assert_allclose(outputs(folder, rows["query"], rows.title), alone, atol=1e-5)
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)

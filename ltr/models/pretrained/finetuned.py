@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ltr.data.dataset import centered
-from ltr.models.pretrained.network import Network, TextModel, batches_by_length
+from ltr.models.pretrained.network import Network, TextModel, batches_by_length, run_by_length
 
 # How many hidden values a pass keeps for its gradient, each at some 70 bytes. The rest is computed twice.
 _KEPT_VALUES = {"cpu": 20_000_000, "cuda": 150_000_000}
@@ -56,23 +56,29 @@ class FineTuned(nn.Module):
 
     def _logits(self, tokens: Tensor, dtype: torch.dtype) -> Tensor:
         tokens, copies = tokens.unique(dim=0, return_inverse=True)  # A batch's filler repeats its rows.
-        config, device = self.network.network.config, tokens.device
-        room, rows, logits = (
-            _KEPT_VALUES[device.type] // (config.hidden_size * config.num_hidden_layers),
-            [],
-            [],
+        batches = (
+            self._with_gradients(tokens, dtype)
+            if torch.is_grad_enabled()
+            else run_by_length(self.network, tokens, tokens.device)
         )
+        rows, logits = map(torch.cat, zip(*batches, strict=True))
+        return logits[rows.argsort()[copies]]
+
+    def _with_gradients(self, tokens: Tensor, dtype: torch.dtype) -> list[tuple[Tensor, Tensor]]:
+        config, device, outputs = self.network.network.config, tokens.device, []
+        room = _KEPT_VALUES[device.type] // (config.hidden_size * config.num_hidden_layers)
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             for index, batch in batches_by_length(tokens, device):
                 room -= batch.numel()
-                recomputes = room < 0 and torch.is_grad_enabled()
-                logits.append(
-                    checkpoint(self.network, batch, use_reentrant=False)
-                    if recomputes
-                    else self.network(batch)
+                outputs.append(
+                    (
+                        index,
+                        checkpoint(self.network, batch, use_reentrant=False)
+                        if room < 0
+                        else self.network(batch),
+                    )
                 )
-                rows.append(index)
-        return torch.cat(logits)[torch.cat(rows).argsort()[copies]]
+        return outputs
 
     @torch.no_grad()
     def calibrate(self, tokens: Tensor, relevance: np.ndarray, lengths: np.ndarray) -> None:

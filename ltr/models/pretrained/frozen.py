@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ltr.data.matrix import memory_limit, zeros
-from ltr.models.pretrained.network import TextModel, batches_by_length
+from ltr.models.pretrained.network import TextModel, run_by_length
 from ltr.progress import progress
 
 WINDOW = 4096  # Texts that are tokenised and sorted by length together.
@@ -29,7 +29,6 @@ class _Memo(dict[bytes, bytes]):
 memo = _Memo()
 
 
-@torch.no_grad()
 def outputs_of(
     model: TextModel, texts: Sequence[Sequence[str]], unpooled: int, device: torch.device
 ) -> np.ndarray:
@@ -48,8 +47,9 @@ def outputs_of(
     with progress(model.name, len(new), "text") as advance:
         for start in range(0, len(new), WINDOW):
             window = np.array(new[start : start + WINDOW])
-            for rows, tokens in batches_by_length(model.tokens([texts[index] for index in window]), device):
-                outputs[window[rows.numpy()]] = model.frozen.to(device)(tokens, unpooled).cpu().numpy()
+            tokens = model.tokens([texts[index] for index in window])
+            for rows, values in run_by_length(model.frozen.to(device), tokens, device, unpooled):
+                outputs[window[rows.numpy()]] = values.cpu().numpy()
                 advance(len(rows))
             memo.keep([keys[index] for index in window], outputs[window])
     return outputs

@@ -5,6 +5,7 @@ Tokens are int32 `[texts, longest]`. Each is 1 + 4 * id + token type, so that 0 
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -27,8 +28,9 @@ POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 _LIKE_BERT = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
 _MAX_CHARACTERS_A_TOKEN = 100  # Spares the tokenizer what truncation would drop anyway.
 # A batch's activations should stay in a CPU's cache, and fill a GPU.
-_BATCH_TOKENS = {"cpu": 1536, "cuda": 32_768}
-_CALL_COST = 1 / 24  # Of one more call of the network, as a share of a full batch.
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
+_MAX_WORKERS = 16  # More would wait for Python's lock.
+_CALL_COST = 1 / 16  # Of one more call of the network, as a share of a full batch.
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,6 +168,31 @@ def batches_by_length(tokens: Tensor, device: torch.device) -> Iterator[tuple[Te
         rows = rows[np.cumsum(longest - lengths[rows]) <= _CALL_COST * budget]
         index, start = torch.from_numpy(rows).to(tokens.device), start + len(rows)
         yield index, tokens[index, :longest].to(device)
+
+
+def run_by_length(
+    network: Network, tokens: Tensor, device: torch.device, unpooled: int = 0
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """The indices and the outputs of each batch, without gradients.
+
+    A CPU's cores each take a batch of their own, since within one they would often wait for each other.
+    """
+    batches, threads = list(batches_by_length(tokens, device)), torch.get_num_threads()
+    workers = min(threads, _MAX_WORKERS, len(batches) // 2) if device.type == "cpu" else 1
+
+    @torch.no_grad()
+    def run(batch: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        return batch[0], network(batch[1], unpooled)
+
+    if workers < 2:
+        yield from map(run, batches)
+        return
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
+    try:
+        yield from pool.map(run, batches)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
 
 
 class _Normalize(nn.Module):
