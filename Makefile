@@ -31,11 +31,16 @@ docs: .venv/everything
 	$(BIN)/python scripts/picture.py
 	$(BIN)/mkdocs build
 
-.venv/base: pyproject.toml requirements.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+.venv/base: pyproject.toml requirements.txt | .venv/pyvenv.cfg
 	$(INSTALL) --constraint requirements.txt --editable .
 	touch $@
 
-.venv/everything: .venv/base
-	$(INSTALL) --requirement requirements.txt
-	touch $@
+# uv only saves time. pip installs whatever it has not, and torch always, since only pip reads pip's settings.
+.venv/everything: pyproject.toml requirements.txt | .venv/pyvenv.cfg
+	$(INSTALL) --constraint requirements.txt uv
+	-grep -v '^torch==' requirements.txt | $(BIN)/uv pip install --quiet --python .venv --requirement -
+	$(INSTALL) --requirement requirements.txt --editable .
+	touch $@ .venv/base
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv

@@ -7,12 +7,14 @@ import pytest
 import torch
 
 from ltr.cli import invoke
+from ltr.cli.process import tune_process
 from tests.examples import QUICK, TEST, TRAIN, VALID
 
 # Tests run side by side, and on tiny data more threads only wait for each other.
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 torch.set_num_threads(1)
+tune_process()
 
 
 @dataclass

@@ -39,7 +39,7 @@ def run(config: Config, folder: RunFolder | None, resume: bool) -> tuple[RunFold
                 raise checkpointer.failed(error) from None
             if fitted.model is not fitted.selected:
                 _save(fitted.selected, fitted.history, checkpointer.started.selected_file)
-                _save(fitted.model, fitted.history, checkpointer.started.model_file)
+                save_model(fitted.model, checkpointer.started.model_file)
             for tracker in tracking:
                 tracker.on_results(fitted.results)
     return checkpointer.started, fitted

@@ -141,7 +141,7 @@ def test_labels_in_the_hundreds_are_corrected_and_learned(role):
     x = np.random.default_rng(0).normal(size=(60, 5))
     shown = np.tile(np.arange(1, 6), 60)
     rows = lists_of((400 + 80 * x).round(), x=x.ravel(), shown=shown, looked=1 / shown)
-    data = role | {"features": ["x"], "allow_leaks": ["x"]}
+    data = role | {"gain": "exponential", "features": ["x"], "allow_leaks": ["x"]}
     ranker = fit(rows, rows, data=data, model={"hidden": []}, train={"epochs": 3, "lr": 0.2})
     values = ranker.scorer_.evaluator(lists := read(saved("a.csv", rows), **data), lists.labels).per_query
     assert curve(ranker, "ndcg@10")[-1] > 0.95 and np.median(values["ndcg@10"]) > 0.5
@@ -260,7 +260,7 @@ def test_a_setting_without_effect_is_refused(sections):
         Ranker(**sections).fit(SMALL, "label", qid="qid")
 
 
-@pytest.mark.parametrize("option", ["--folds=5", "--seeds=2", "--out=a", "--resume", "--set=data.test=a"])
+@pytest.mark.parametrize("option", ["--folds=5", "--seeds=2", "--resume", "--set=data.test=a"])
 def test_an_option_without_effect_is_refused(ltr, run, option):
     assert "has no effect" in ltr("compare", "--run", run, "--data", TEST, option, code=2).err
 

@@ -193,7 +193,7 @@ def test_named_letor_features_are_matched_in_a_frame_and_saved_as_onnx(ltr, monk
     ranker, matrix = Ranker.load("run"), frame[["a", "b"]].to_numpy(np.float32)
     np.testing.assert_array_equal(ranker.predict(frame[["b", "a"]]), ranker.predict(matrix))
     # A real export takes seconds, and has its own tests.
-    exporter = SimpleNamespace(export=lambda model, path: path.write_text("ONNX"))
+    exporter = SimpleNamespace(export=lambda model, path, integer_ids: path.write_text("ONNX"))
     monkeypatch.setitem(sys.modules, "ltr.export", exporter)
     ranker.save("m.onnx")
     assert Path("m.onnx").read_bytes() == b"ONNX"

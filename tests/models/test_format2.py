@@ -1,0 +1,38 @@
+"""A run that release 0.2.0 stored still scores, resumes and retrains."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.examples import numbers_in
+
+
+@pytest.fixture(autouse=True)
+def stored(in_empty_folder):
+    shutil.copytree(Path(__file__).with_name("format2"), ".", dirs_exist_ok=True)
+
+
+def assert_scores(ltr, run, expected, tolerance):
+    ltr("predict", "--checkpoint", run, "--data=rows.csv", "--out=new.txt", "--overwrite")
+    np.testing.assert_allclose(numbers_in("new.txt"), numbers_in(expected), atol=tolerance)
+
+
+def test_it_scores_and_keeps_its_exponential_gain(ltr):
+    assert_scores(ltr, "run", "scores.txt", 1e-5)
+    assert (
+        ltr("eval", "--checkpoint=run", "--data=rows.csv", "--json").json["convention"]["gain"]
+        == "exponential"
+    )
+    assert "keeps no profile" in ltr("inspect", "--checkpoint=run", "--data=rows.csv", code=2).err
+
+
+def test_it_resumes_to_the_model_that_its_release_would_have_finished(ltr):
+    ltr("train", "--out=run", "--resume")
+    assert_scores(ltr, "run", "finished-scores.txt", 1e-3)
+
+
+def test_it_serves_as_train_init(ltr):
+    ltr("train", "--data=rows.csv", "--out=next", set=["train={init: run, lr: 1e-9, epochs: 1}"])
+    assert_scores(ltr, "next", "scores.txt", 1e-4)
