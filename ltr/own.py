@@ -6,6 +6,7 @@ the command line or by passing the object.
 
 import pkgutil
 import re
+from functools import partial
 from itertools import chain, count
 from typing import Any
 
@@ -25,10 +26,11 @@ def allow(part: Any) -> Any:
         _allowed.setdefault(part.partition("@")[0], None)
     if not callable(part):
         return part
-    written = getattr(part, "__qualname__", f"<{type(part).__name__}>")
-    name = f"{part.__module__}:" + re.sub(r"\W", "", written.rpartition(".")[2])
-    # A function that is defined again takes over its name. Lambdas and closures need one each.
-    if "<" in written:
+    named = part.func if isinstance(part, partial) else part
+    written = getattr(named, "__qualname__", f"<{type(part).__name__}>")
+    name = f"{named.__module__}:" + re.sub(r"\W", "", written.rpartition(".")[2])
+    # A function that is defined again takes over its name. Lambdas, closures and partials need one each.
+    if "<" in written or named is not part:
         names = chain([name], (f"{name}_{number}" for number in count(2)))
         name = next(each for each in names if _allowed.get(each) in (None, part))
     _allowed[name] = part
@@ -36,16 +38,23 @@ def allow(part: Any) -> Any:
 
 
 def is_allowed(name: str) -> bool:
-    return not is_own(name) or name.partition("@")[0] in _allowed
+    return not is_own(name) or _allowed_as(name.partition("@")[0]) is not None
+
+
+def _allowed_as(name: str) -> str | None:
+    """A part may have moved, as from a notebook to a module, if it has kept its own name."""
+    moved = (each for each in reversed(_allowed) if each.partition(":")[2] == name.partition(":")[2])
+    return name if name in _allowed and not name.startswith("__main__:") else next(moved, None)
 
 
 def imported(name: str, setting: str) -> Any:
     """`setting` is the one that names such a part."""
-    if name not in _allowed:
-        remedy = f"If you trust it, pass --set {setting}={name}, or in Python give it to Ranker.load."
+    if not (allowed := _allowed_as(name)):
+        typed = name.replace("__main__:", "MODULE:")  # What a script defined must be in a module to be named.
+        remedy = f"If you trust it, pass --set {setting}={typed}, or in Python give it to Ranker.load."
         raise InputError(f"This model needs the code {name}, which is never run unasked. {remedy}")
     try:
-        return _allowed[name] or pkgutil.resolve_name(name)
+        return _allowed[allowed] or pkgutil.resolve_name(allowed)
     except (ImportError, AttributeError, SyntaxError, ValueError) as error:
         remedy = "Its module must be installed, beside the config or in the working folder."
-        raise InputError(f"{setting}: cannot use {name}: {error}. {remedy}") from None
+        raise InputError(f"{setting}: cannot use {allowed}: {error}. {remedy}") from None

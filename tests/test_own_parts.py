@@ -96,10 +96,15 @@ def test_the_api_takes_the_objects():
     assert ranker.score(SMALL, "label") == pytest.approx(best)
     both = evaluate(SMALL.label, scores, qid=SMALL.qid, metrics=[lambda y, s: 1, lambda y, s: 2])
     assert list(both.values()) == [1, 2]
+    tied = evaluate(np.tile([1, 0], 500), np.zeros(1000), qid=np.arange(1000) // 2, metrics=top_label)
+    assert list(tied.values()) == [pytest.approx(0.5, abs=0.1)]
 
     ranker.save("model.safetensors")
     own._allowed.clear()
-    np.testing.assert_array_equal(predict(Ranker.load("model.safetensors", Linear)), scores)
+    Linear.__module__ = "moved"
+    np.testing.assert_array_equal(predict(loaded := Ranker.load("model.safetensors", Linear)), scores)
+    with pytest.raises(InputError, match="top_label, which is never run unasked"):
+        loaded.score(SMALL, "label")
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,7 @@ class Ranker(BaseEstimator):
             y: Each row's label, the name of their column, or a weight for each outcome column.
             qid: Each row's query, or the name of their column. By default `data.query`, or a usual name.
             group: Instead of `qid`, the sizes of consecutive lists.
-            sample_weight: For each row, the weight of its list.
+            sample_weight: For each row the weight of its list, or the name of their column.
             eval_set: One `(X, y)` that picks the best epoch. Without it, queries are held out.
             eval_qid: Its `qid`, in a list.
             eval_group: Its `group`, in a list.
@@ -108,6 +108,8 @@ class Ranker(BaseEstimator):
         config, X = with_inherited_data(self._config()), collected(X)
         if isinstance(y, dict):
             config = config.with_data(label=validate({"data": {"label": y}}).data.label)
+        if isinstance(sample_weight, str):
+            config, sample_weight = config.with_data(weight=sample_weight), None
         request = Request(
             schema_of(config.train.init), training=True, leaks=True, inherits=bool(config.train.init)
         )
@@ -127,7 +129,9 @@ class Ranker(BaseEstimator):
             check_held_out({"X": train, "eval_set": valid}, config.data)
         splits = make_splits(train, valid, None, config.data)
         with trackers(config, lambda: RunFolder.new("fit-").path) as tracking:
-            fitted = fit(config, splits, [*tracking, _Callbacks(callbacks)])
+            fitted = fit(
+                config, splits, [*tracking, _Callbacks([callbacks] if callable(callbacks) else callbacks)]
+            )
         self.scorer_, self.history_ = fitted.model, fitted.history
         self.scorer_.history = fitted.history
         # Importances cost about as much as an epoch, so they wait until they are read.
@@ -284,6 +288,8 @@ class Ranker(BaseEstimator):
     def _labelled(self, X: Frame, y: Labels, qid: Column | None) -> Dataset:
         spec, X = self._fitted().spec, collected(X)
         with_names(self.metrics)  # A process that has unpickled this ranker does not know them yet.
+        if own.is_own(first := spec.evaluator.metrics[0]):  # Another must not take its place unseen.
+            own.imported(first.partition("@")[0], "metrics")
         settings = dict(spec.label_settings)
         if y is not None or "label" not in settings:
             settings["label"] = (

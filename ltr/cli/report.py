@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -53,6 +54,9 @@ def report(
     model, valid = runs[0].model, runs[0].held_out.get("valid")
     importance = permutation_importance(model, valid) if model and valid else None
     write_bytes(out, page(runs, importance).encode())
+    for each in runs:
+        for reason in each.left_out:
+            logging.getLogger(__name__).warning(f"{each.name}: {reason}")
     print(f"Wrote {out}")
     if importance:
         means, margins = np.array([[drop.mean, drop.margin] for drop in importance.drops.values()], float).T

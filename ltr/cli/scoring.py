@@ -1,5 +1,6 @@
 """The data that a command names, with scores from a model, a file or a column."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from ltr.cli.options import allow_typed, reading_config
 from ltr.config import Config
 from ltr.data.dataset import Dataset, spans
 from ltr.data.table import Schema
-from ltr.errors import InputError
+from ltr.errors import InputError, some
 from ltr.io.read import read_dataset, read_held_out
 from ltr.io.request import Request
 from ltr.io.scores import read_scores
@@ -106,6 +107,10 @@ def data_for(model: "Scorer", source: Source) -> tuple[Dataset, Config]:
     from ltr.training.devices import pick_device
 
     own = model.evaluator
+    if source.metrics == () and (
+        left := [name for name in model.spec.evaluator.metrics if name not in own.metrics]
+    ):
+        logging.getLogger(__name__).info(f"{some(left)} is code, which runs only if --metric names it.")
     data_settings = {**model.spec.label_settings, "min_propensity": own.min_propensity}
     saved = {"data": data_settings, "metrics": list(own.metrics), "convention": own.convention}
     config = source.config(saved)

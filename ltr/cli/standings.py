@@ -75,7 +75,7 @@ def _print_standings(table: list[Standing]) -> None:
             test = ["", "", ""]
             if change := each.differences.get(metric):
                 record = f"{change.wins}/{change.ties}/{change.losses}"
-                test = [f"{change.estimate:+}", f"{change.p:.3f}", record]
+                test = [f"{change.estimate:+}", f"{change.p:.3f}" if change.p >= 0.001 else "<0.001", record]
             seconds = "" if each.seconds is None else f"{each.seconds:.1f}"
             rows.append(
                 [

@@ -30,8 +30,9 @@ def summary(table: Sequence[Standing]) -> dict[str, Any]:
 
 def caption(table: Sequence[Standing]) -> str:
     first = table[0]
-    counted = first.result.counts[next(iter(first.estimates))]
-    return f"± is the 95% interval over {counted:,} queries. {first.result.caption}"
+    low, high = min(first.result.counts.values()), max(first.result.counts.values())
+    counted = f"{low:,}" if low == high else f"{low:,} to {high:,}"
+    return f"± is the 95% interval over {counted} queries. {first.result.caption}"
 
 
 def write_results(table: Sequence[Standing], folder: Path) -> None:
@@ -49,7 +50,8 @@ def write_results(table: Sequence[Standing], folder: Path) -> None:
 
 
 def _overall(table: Sequence[Standing]) -> Iterator[list[Any]]:
-    yield "ranker metric mean margin seed_sd difference difference_margin p wins ties losses seconds".split()  # noqa: SIM905
+    tests = ["difference", "difference_margin", "p", "wins", "ties", "losses"]
+    yield ["ranker", "metric", "queries", "mean", "margin", "seed_sd", *tests, "seconds"]
     for row in table:
         for metric, estimate in row.estimates.items():
             test: list[Any] = [None] * 6
@@ -65,6 +67,7 @@ def _overall(table: Sequence[Standing]) -> Iterator[list[Any]]:
             yield [
                 row.name,
                 metric,
+                row.result.counts[metric],
                 estimate.mean,
                 estimate.margin,
                 row.seed_sd.get(metric),
@@ -119,7 +122,7 @@ def _cells(table: Sequence[Standing]) -> Iterator[tuple[Standing, list[tuple[str
 
 def _extra_columns(row: Standing) -> dict[str, str]:
     metric, columns = next(iter(row.estimates)), dict[str, str]()
-    columns |= {"sd over seeds": f"{row.seed_sd[metric]:.4f}"} if row.seed_sd else {}
+    columns |= {f"sd of {metric} over seeds": f"{row.seed_sd[metric]:.4f}"} if row.seed_sd else {}
     return columns | ({} if row.seconds is None else {"seconds": f"{row.seconds:.1f}"})
 
 
@@ -134,7 +137,7 @@ def _markdown(table: Sequence[Standing]) -> str:
     def plain(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&~])", r"\\\1", " ".join(text.split()))
 
-    header = ["ranker", *map(plain, table[0].estimates), *_extra_columns(table[0])]
+    header = ["ranker", *map(plain, [*table[0].estimates, *_extra_columns(table[0])])]
     rows = [header, ["---", *["---:"] * (len(header) - 1)]]
     for row, cells in _cells(table):
         shown = [(f"**{text}**" if is_best else text) + " †" * differs for text, is_best, differs in cells]

@@ -13,7 +13,10 @@ class OwnMetric(Metric):
         function = own.imported(self.name.partition("@")[0], "metrics")
         options = {"k": self.cutoff} if self.cutoff else {}
         columns = (ranking.judgments or ranking.data).labels[ranking.rows], ranking.scores[ranking.rows]
-        labels, scores = (np.split(each.astype(np.float64), ranking.offsets[1:-1]) for each in columns)
+        # Shuffled, or a file that is sorted by label would be rewarded for tied scores.
+        lists = np.arange(len(ranking.offsets) - 1).repeat(np.diff(ranking.offsets))
+        order = np.lexsort((np.random.default_rng(0).random(len(lists)), lists))
+        labels, scores = (np.split(each[order].astype(np.float64), ranking.offsets[1:-1]) for each in columns)
         try:
             values = [function(*each, **options) for each in zip(labels, scores, strict=True)]
             return np.array([np.nan if value is None else float(value) for value in values])

@@ -25,6 +25,8 @@ class OwnBackbone(nn.Module):
         self.name, inputs = architecture.type, len(encoder.sources)
         make: Any = own.imported(self.name, "model.type")
         try:
+            if isinstance(make, nn.Module):
+                raise TypeError("it is an instance, and each fit needs a new one")
             self.module: nn.Module = make(inputs, **architecture.options)
             self.reads_lists = "mask" in inspect.signature(self.module.forward).parameters
             with torch.no_grad():
@@ -35,7 +37,7 @@ class OwnBackbone(nn.Module):
             wanted = "a torch module class that takes the number of inputs and model.options"
             raise InputError(
                 f"model.type: cannot use {self.name}: {error}. It must be {wanted}, "
-                "and maps [rows, inputs] to [rows] or [rows, width]."
+                "and maps [rows, inputs], or with a mask [lists, docs, inputs], to scores or vectors."
             ) from error
         self.width = shape[1]
 
