@@ -52,6 +52,7 @@ ELSEWHERE = {
     "data.gain": "training/test_outcomes.py::test_amounts_have_a_linear_gain_unless_told",
     "model.options": "test_own_parts.py::test_an_own_backbone_trains_resumes_compares_and_exports",
     "train.log_to": "training/test_tracking.py::test_both_stores_have_the_whole_of_a_resumed_run",
+    "train.min_gain": "training/test_trainer.py::test_a_flat_validation_ends_the_training",
     "train.device": "training/test_trainer.py::test_a_missing_gpu_is_an_input_error",
     "loss.plus": "training/test_trainer.py::test_a_mix_is_the_weighted_sum",
 }

@@ -47,8 +47,10 @@ class TrainConfig(Section):
     """The largest gradient norm."""
     averaging: NonNegativeFloat = 2.0
     """Keep a moving average of the weights over about this many epochs, and validate and save that."""
-    patience: PositiveInt | None = 10
+    patience: PositiveInt | Auto | None = "auto"
     """Stop after this many epochs without a better result. `null` never stops early."""
+    min_gain: NonNegativeFloat | Auto = "auto"
+    """For `patience`, a result is better only by this much. `auto` is 0 if `patience` is written."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """The same seed gives the same model on the same machine's CPU."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
@@ -63,10 +65,6 @@ class TrainConfig(Section):
     """Also send each epoch's figures to `tensorboard`, `mlflow` or both."""
     detect_anomaly: bool = False
     """Name the operation that makes a NaN. Slow."""
-
-    def is_over(self, epochs_done: int, best_epoch: int) -> bool:
-        """For a config whose `auto` values are resolved."""
-        return epochs_done >= int(self.epochs) or epochs_done - best_epoch >= (self.patience or math.inf)
 
 
 class Config(Section):
@@ -115,6 +113,17 @@ class Config(Section):
         for name in (self.model.type, *self.metrics):
             own.allow(name)
         return self
+
+    def is_over(self, history: list[dict[str, Any]]) -> bool:
+        """Whether training ends after these epochs. `train` has its `auto` values resolved."""
+        train, last_gain, level = self.train, 0, -math.inf
+        min_gain = 0 if train.min_gain == "auto" else train.min_gain  # A run may be older than this setting.
+        for record in (each for each in history if each["best"]):
+            if not min_gain or (result := record.get(self.metrics[0], math.inf)) >= level + min_gain:
+                last_gain, level = record["epoch"], result if min_gain else level
+        return len(history) >= int(train.epochs) or len(history) - last_gain >= float(
+            train.patience or math.inf
+        )
 
     def metrics_need(self, feedback: Literal["labels", "preferences"]) -> bool:
         return any(Metric.parse(name).needs == feedback for name in self.metrics)

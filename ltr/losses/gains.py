@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from ltr.losses.lists import argsort
+
 
 def log_gain(labels: Tensor) -> Tensor:
     """`log(2^y - 1)` of positive labels."""
@@ -14,8 +16,13 @@ def log_gain(labels: Tensor) -> Tensor:
 
 def relative_gains(labels: Tensor) -> Tensor:
     """`2^y - 1` divided by the list's largest gain. Labels of 0 or less have zero gain."""
-    log_gains = log_gain(labels.where(labels > 0, 1)).where(labels > 0, torch.finfo(labels.dtype).min)
-    return (log_gains - log_gains.amax(-1, keepdim=True)).exp() * (labels > 0)
+    exponents = labels.clamp(min=0) * math.log(2)
+    top = exponents.amax(-1, keepdim=True)
+    return (
+        (exponents - top).exp()
+        * (-exponents).expm1()
+        / (-top).expm1().clamp(max=-torch.finfo(top.dtype).tiny)
+    )
 
 
 def discount(ranks: Tensor) -> Tensor:
@@ -25,7 +32,11 @@ def discount(ranks: Tensor) -> Tensor:
 def normalized_gains(labels: Tensor, counts: Tensor | None = None) -> Tensor:
     """Gains divided by the list's ideal DCG. `counts` says how many documents each one represents."""
     gains = relative_gains(labels)
-    sorted_gains, order = gains.sort(descending=True)
-    counts = torch.ones_like(sorted_gains) if counts is None else counts.gather(-1, order).clamp(min=1)
-    ideal_dcg = (sorted_gains * counts * discount(counts.cumsum(-1) - (counts - 1) / 2)).sum(-1)
+    if counts is None:
+        ranks = torch.arange(gains.shape[-1], 0, -1, dtype=gains.dtype, device=gains.device)
+        ideal_dcg = (gains.gather(-1, argsort(gains.detach())) * discount(ranks)).sum(-1)
+    else:
+        sorted_gains, order = gains.sort(descending=True)
+        counts = counts.gather(-1, order).clamp(min=1)
+        ideal_dcg = (sorted_gains * counts * discount(counts.cumsum(-1) - (counts - 1) / 2)).sum(-1)
     return gains / ideal_dcg[..., None].clamp(min=1)  # The clamp only affects lists with no gain.

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import torch
@@ -14,12 +15,15 @@ Reduction = Literal["mean", "sum", "none"]
 
 @dataclass(frozen=True)
 class Lists:
-    """Loss inputs in at least float32, with zeros for padding. Scores may have extra leading dimensions."""
+    """Loss inputs in at least float32. Scores may have extra leading dimensions.
 
-    scores: Tensor
-    labels: Tensor
+    Each form is made when a loss first reads it, since on short lists the number of operations sets the time.
+    """
+
+    raw_scores: Tensor  # Padding may hold anything, in these two.
+    raw_labels: Tensor
     mask: Tensor
-    counts: Tensor  # How many documents each one represents: 1 / keep, or 0 for padding.
+    keep: Tensor | None
 
     @classmethod
     def of(cls, scores: Tensor, labels: Tensor, mask: Tensor | None, keep: Tensor | None = None) -> "Lists":
@@ -28,13 +32,40 @@ class Lists:
             shapes = ", ".join(str(list(tensor.shape)) for tensor in (scores, labels, mask))
             raise ValueError(f"Scores, labels and mask must all be [lists, docs], not {shapes}.")
         dtype = torch.promote_types(scores.dtype, torch.float32)
-        counts = mask.to(dtype) if keep is None else keep.to(dtype).reciprocal().where(mask, 0)
-        return cls(scores.to(dtype).where(mask, 0), labels.to(dtype).where(mask, 0), mask, counts)
+        return cls(scores.to(dtype), labels.to(dtype), mask, None if keep is None else keep.to(dtype))
+
+    @cached_property
+    def scores(self) -> Tensor:
+        """With zeros for padding, as are `labels`."""
+        return self.raw_scores.where(self.mask, 0)
+
+    @cached_property
+    def labels(self) -> Tensor:
+        return self.raw_labels.where(self.mask, 0)
+
+    @cached_property
+    def counts(self) -> Tensor:
+        """How many documents each one represents: 1 / keep, or 0 for padding."""
+        return (
+            self.mask.to(self.raw_labels.dtype)
+            if self.keep is None
+            else self.keep.reciprocal().where(self.mask, 0)
+        )
+
+    def weighted(self, logits: Tensor, sign: int = 1) -> Tensor:
+        """Logits under which each document counts `counts` times. A `sign` of -1 undoes that."""
+        return logits if self.keep is None else logits + sign * self.counts.clamp(min=1).log()
 
 
 def mask_logits(logits: Tensor, mask: Tensor) -> Tensor:
     """Exclude entries from a softmax. The fill is finite because -inf gives NaN on a fully padded list."""
     return logits.where(mask, torch.finfo(logits.dtype).min / 2)
+
+
+def argsort(keys: Tensor) -> Tensor:
+    """Ascending along the last axis, with ties in any order. On a CPU, NumPy's is several times as fast."""
+    is_plain = keys.is_cpu and not torch.compiler.is_compiling()
+    return torch.from_numpy(keys.numpy().argsort()) if is_plain else keys.argsort()
 
 
 def reduce(losses: Tensor, reduction: Reduction) -> Tensor:

@@ -8,8 +8,10 @@ from torch import Tensor
 
 from ltr.batching.batches import Padded
 from ltr.config.losses import Loss
-from ltr.losses.lists import Lists, Reduction, check_choice, reduce
+from ltr.losses.lists import Lists, Reduction, argsort, check_choice, reduce
 from ltr.losses.partial_order import partial_order_nll, preferences
+
+_MAX_PLAIN_LOGIT = 30
 
 
 def listmle(
@@ -36,12 +38,10 @@ def listmle(
     check_choice("ties", ties, ("random", "fixed", "partial"))
     lists = Lists.of(scores, labels, mask, keep)
     if ties != "random":
-        tie_order = torch.arange(labels.shape[-1] - 1, -1, -1, device=labels.device).expand_as(labels)
-    else:
-        tie_order = (torch.rand_like(lists.labels) if tie_keys is None else tie_keys).argsort(-1)
+        tie_keys = torch.linspace(1, 0, labels.shape[-1], device=labels.device)
     # With ascending labels and padding last, each cumulative sum covers a document and those ranked below.
-    keys = lists.labels.where(lists.mask, torch.inf).gather(-1, tie_order)
-    order = tie_order.gather(-1, keys.argsort(dim=-1, stable=True))
+    keys = _sortable(lists.raw_labels.where(lists.mask, torch.inf)) << 32
+    order = argsort(keys + _sortable(torch.rand_like(lists.raw_labels) if tie_keys is None else tie_keys))
     sorted_scores, counts = lists.scores.gather(-1, order.expand_as(scores)), lists.counts.gather(-1, order)
 
     weights = counts
@@ -54,9 +54,25 @@ def listmle(
         included = (counts > 0) & (grades >= lowest)  # A grade that straddles top_k is included in full.
         losses, counts = partial_order_nll(sorted_scores, grades, counts, included), counts * included
     else:
-        terms = (sorted_scores + counts.clamp(min=1).log()).logcumsumexp(-1) - sorted_scores
+        terms = (
+            _log_cumulative_sum(sorted_scores, None if keep is None else counts.clamp(min=1)) - sorted_scores
+        )
         losses, counts = (weights * terms).sum(-1), weights
     return reduce(losses / counts.sum(-1).clamp(min=1) if normalize else losses, reduction)
+
+
+def _sortable(values: Tensor) -> Tensor:
+    """int64 within 32 bits, in the order that the values have as float32."""
+    bits = (values.detach().float() + 0).view(torch.int32)
+    return (bits ^ (bits >> 31 & 0x7FFF_FFFF)).long()
+
+
+def _log_cumulative_sum(logits: Tensor, counts: Tensor | None) -> Tensor:
+    """`log(cumsum(counts * exp(logits)))`. torch's own is slow, and needed only where exp could overflow."""
+    logits = logits if counts is None else logits + counts.log()
+    if logits.is_cpu and logits.numel() and logits.detach().abs().max() < _MAX_PLAIN_LOGIT:
+        return logits.exp().cumsum(-1).log()
+    return logits.logcumsumexp(-1)
 
 
 class ListMLE(Loss):

@@ -10,6 +10,8 @@ from ltr.config.losses import Target, TopOne
 from ltr.losses.gains import log_gain, normalized_gains
 from ltr.losses.lists import Lists, Reduction, check_choice, mask_logits, reduce
 
+_TARGETS = get_args(Target)
+
 
 def listnet(
     scores: Tensor,
@@ -32,8 +34,11 @@ def listnet(
     tensor(2.7959)
     """
     lists = Lists.of(scores, labels, mask, keep)
-    targets = target_distribution(lists, target, label_temperature, smoothing)
-    return reduce(_sum_per_list(-targets * log_top_one(lists), lists, target), reduction)
+    if target == "ndcg" and label_temperature == 1 and not smoothing:  # Then the gains' sum cancels.
+        targets = _over_ideal_dcg(lists)
+    else:
+        targets = _weighted(target_distribution(lists, target, label_temperature, smoothing), lists, target)
+    return reduce(-(targets * log_top_one(lists)).sum(-1), reduction)
 
 
 def focal(
@@ -58,14 +63,17 @@ def focal(
     """
     check_choice("weighting", weighting, ("confidence", "gap"))
     lists = Lists.of(scores, labels, mask, keep)
-    targets, log_p = target_distribution(lists, target, label_temperature, smoothing), log_top_one(lists)
+    targets, log_p = (
+        target_distribution(lists, target, label_temperature, smoothing),
+        log_top_one(lists).where(lists.mask, 0),
+    )
     if weighting == "gap":
         focal_weight = (targets / lists.counts.clamp(min=1) - log_p.exp()).abs()
     else:  # Below gamma = 1 the power has no finite derivative at 0.
         one_minus_p = -log_p.expm1()
         positive = one_minus_p > torch.finfo(one_minus_p.dtype).tiny
         focal_weight = one_minus_p.where(positive, 1).pow(gamma).where(positive, float(gamma == 0))
-    return reduce(_sum_per_list(-targets * focal_weight * log_p, lists, target), reduction)
+    return reduce(-(_weighted(targets, lists, target) * focal_weight * log_p).sum(-1), reduction)
 
 
 def top_one_kl(
@@ -90,29 +98,31 @@ def top_one_kl(
     return reduce((targets * (log_targets - log_top_one(lists))).sum(-1), reduction)
 
 
-def _sum_per_list(terms: Tensor, lists: Lists, target: Target) -> Tensor:
-    if target != "ndcg":
-        return terms.sum(-1)
-    return terms.sum(-1) * (normalized_gains(lists.labels, lists.counts) * lists.counts).sum(-1)
+def _over_ideal_dcg(lists: Lists) -> Tensor:
+    if lists.keep is None:
+        return normalized_gains(lists.labels)
+    return normalized_gains(lists.labels, lists.counts) * lists.counts
+
+
+def _weighted(targets: Tensor, lists: Lists, target: Target) -> Tensor:
+    return targets * _over_ideal_dcg(lists).sum(-1, keepdim=True) if target == "ndcg" else targets
 
 
 def log_top_one(lists: Lists) -> Tensor:
-    """Each document's log P. The softmax denominator weights documents by `counts` to undo sampling."""
-    log_counts = lists.counts.clamp(min=1).log()
-    logits = mask_logits(lists.scores + log_counts, lists.mask)
-    return (logits.log_softmax(-1) - log_counts).where(lists.mask, 0)
+    """Each document's log P, and a finite number for padding. The denominator's weights undo sampling."""
+    return lists.weighted(mask_logits(lists.weighted(lists.raw_scores), lists.mask).log_softmax(-1), -1)
 
 
 def target_distribution(lists: Lists, target: Target, temperature: float, smoothing: float) -> Tensor:
     """The `[lists, docs]` target t. Each row sums to 1, or is all 0 for a list with no gain."""
-    check_choice("target", target, get_args(Target))
-    logits, has_mass = lists.labels, lists.mask
+    check_choice("target", target, _TARGETS)
+    logits, has_mass = lists.raw_labels, lists.mask
     if target != "softmax":
         has_mass = lists.labels > 0
         labels = lists.labels.where(has_mass, 1)
         logits = labels.log() if target == "label" else log_gain(labels)
-    logits = logits / temperature + lists.counts.clamp(min=1).log()
-    targets = mask_logits(logits, has_mass).softmax(-1) * has_mass
+    logits = lists.weighted(logits if temperature == 1 else logits / temperature)
+    targets = mask_logits(logits, has_mass).softmax(-1) * has_mass.any(-1, keepdim=True)
     if smoothing:
         uniform = lists.counts / lists.counts.sum(-1, keepdim=True).clamp(min=1)
         targets = targets.lerp(uniform * has_mass.any(-1, keepdim=True), smoothing)

@@ -33,6 +33,7 @@ class Head(nn.Module):
     """Maps `[rows, members * width]` to float32 scores `[members, rows]`."""
 
     offset: Tensor
+    identity: Tensor
 
     def __init__(self, members: int, width: int) -> None:
         super().__init__()
@@ -40,10 +41,12 @@ class Head(nn.Module):
         self.weight = nn.Parameter(torch.empty(members, width).uniform_(-1, 1) * 0.1 * width**-0.5)
         # It cannot change an order, so it is set once for pointwise losses and never learned.
         self.register_buffer("offset", torch.zeros(()))
+        self.register_buffer("identity", torch.eye(members)[:, :, None], persistent=False)
 
     def forward(self, hidden: Tensor) -> Tensor:
-        scores = (hidden.unflatten(1, self.weight.shape) * self.weight.to(hidden.dtype)).sum(-1)
-        return scores.float().T + self.offset
+        # One product with a block-diagonal matrix, since elementwise ones would pass over `hidden` thrice.
+        blocks = (self.identity * self.weight).flatten(1).to(hidden.dtype)
+        return (hidden @ blocks.T).float().T + self.offset
 
 
 class Scorer(nn.Module):

@@ -76,7 +76,7 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        return self.config.train.is_over(len(self.history), self.best_epoch)
+        return self.config.is_over(self.history)
 
     def curve(self, key: str) -> np.ndarray:
         """A logged value over the epochs. Empty if it was not logged."""

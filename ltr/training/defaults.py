@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict
 
 from ltr.columns.times import varying_columns
-from ltr.config import Config, ModelConfig
+from ltr.config import Config, ModelConfig, TrainConfig
 from ltr.config.base import with_auto_as
 from ltr.config.loading import validate
 from ltr.config.losses import AutoLoss
@@ -14,7 +14,7 @@ from ltr.errors import InputError
 from ltr.models.spec import Architecture
 from ltr.own import is_own
 
-_MANY_LISTS = 1000
+_MANY_LISTS, _BATCH_ROWS = 1000, 2000
 # What a default network gains on few lists, and on many.
 _SMALL = {"members": 8, "dropout": 0.2}
 _LARGE = {"members": 4, "dropout": 0.1, "relative": True, "activation": "silu", "frequencies": [1.0, 2.0]}
@@ -26,25 +26,30 @@ def resolve(config: Config, train: Dataset, inherited: Architecture | None = Non
     config = config.model_copy(update={"data": config.data.resolved(train.table.origin.roles)})
     if config.data.position:  # One that was found unasked must suit the loss and the metrics too.
         validate(config.model_dump(mode="json"))
-    lists = int(train.has_distinct_labels.sum())
     model = _inherit(config.model, inherited) if inherited else _default_model(config.model, train)
 
-    batch_size = min(max(2 ** round(math.log2(lists / 40)), 4), 64)
-    training = with_auto_as(
-        config.train, {"batch_size": min(batch_size, 8) if model.finetune else batch_size}
-    )
-    steps = math.ceil(lists / (int(training.batch_size) * training.accumulate))
-    # A transformer learns what it can in few passes, and then memorises.
-    epochs = min(math.ceil(60 / steps), 4) if model.finetune else min(max(math.ceil(800 / steps), 10), 30)
-    training = with_auto_as(training, {"epochs": epochs})
-    training = with_auto_as(training, {"warmup_steps": min(20, int(training.epochs) * steps // 10)})
-
+    training = _default_training(config.train, train, model.finetune)
     default = train.feedback.default_loss(train.offsets, distilled=bool(config.data.label_file))
     terms = config.loss.terms
     loss, *plus = (term.resolved(default) if isinstance(term, AutoLoss) else term for term in terms)
     loss = loss.model_copy(update={"plus": plus})
     sampling = with_auto_as(config.sampling, {"max_docs": min(term.max_docs for term in loss.terms)})
     return config.model_copy(update={"model": model, "train": training, "loss": loss, "sampling": sampling})
+
+
+def _default_training(training: TrainConfig, train: Dataset, finetune: bool) -> TrainConfig:
+    lists, is_flat_ended = int(train.has_distinct_labels.sum()), training.patience == "auto"
+    # Short lists come in larger batches, or the cost of a step's calls would rule.
+    most = 8 if finetune else max(64, 2 ** round(math.log2(_BATCH_ROWS / train.lengths.mean())))
+    training = with_auto_as(training, {"batch_size": min(max(2 ** round(math.log2(lists / 40)), 4), most)})
+    steps = math.ceil(lists / (int(training.batch_size) * training.accumulate))
+    values = {"epochs": min(max(math.ceil(800 / steps), 10), 30), "patience": 10, "min_gain": 0.0}
+    if lists >= _MANY_LISTS:  # Validation is then steady enough to show when it has gone flat.
+        values = {"epochs": 10, "patience": 2 if steps >= 100 else 3, "min_gain": 0.001 * is_flat_ended}
+    if finetune:  # A transformer learns what it can in few passes, and then memorises.
+        values["epochs"] = min(math.ceil(60 / steps), 4)
+    training = with_auto_as(training, values)
+    return with_auto_as(training, {"warmup_steps": min(20, int(training.epochs) * steps // 10)})
 
 
 def _default_model(model: ModelConfig, train: Dataset) -> ModelConfig:
@@ -56,6 +61,10 @@ def _default_model(model: ModelConfig, train: Dataset) -> ModelConfig:
         values |= OWN_BACKBONE
     elif model.hidden == "auto":  # Whoever sets the layer sizes gets that plain network.
         values |= _SMALL if lists < _MANY_LISTS else _LARGE
+        if (
+            lists >= _MANY_LISTS and len(blocks) == 1
+        ):  # On numbers alone, the members take nearly all the time.
+            values["members"] = 2
     # A match or a document's date means most beside those of the list's other rows.
     if "text" in blocks or ("times" in blocks and varying_columns(blocks["times"], train)):
         values["relative"] = True

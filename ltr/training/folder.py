@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ltr.config import Config, dump_config, load_config
+from ltr.config.base import with_auto_as
 from ltr.config.loading import differences, with_absolute_paths
 from ltr.errors import InputError
 from ltr.files import PARTIAL, read_text, write_bytes
@@ -54,6 +55,17 @@ class RunFolder:
                 raise InputError(f"{self.path} holds a run. Pass --resume to continue it, or another --out.")
         elif self.path.is_file() or any(file.exists() for file in (*self._files, self.refit.path)):
             raise InputError(f"{self.path} holds files that a run would replace. Pass another --out.")
+
+    def resuming(self, config: Config) -> Config:
+        """The config with `auto` as this run settled it, since a later release may have other rules."""
+        if not self.config_file.exists():
+            return config
+        stored = load_config(self.config_file)
+        sections = {
+            name: with_auto_as(getattr(config, name), dict(getattr(stored, name)))
+            for name in ("model", "train")
+        }
+        return config.model_copy(update=sections)
 
     def start(self, config: Config) -> None:
         """Record the config, or when resuming check that it is the one on record."""

@@ -29,7 +29,7 @@ class Objective(nn.Module):
         self.target = {key: value for key, value in options.items() if key in TopOne.model_fields}
         self.supcon = SupCon(loss.supcon, hidden_width) if loss.supcon and loss.supcon.weight else None
 
-    def forward(self, scores: Tensor, hidden: Tensor, batch: Batch) -> Terms:
+    def forward(self, scores: Tensor, hidden: Tensor, batch: Batch, with_kl: bool = True) -> Terms:
         """`scores` is `[members, rows]`, and each member has its own loss. `hidden` is the backbone's."""
         each, kl = [], []
         for group in batch.groups:
@@ -38,7 +38,9 @@ class Objective(nn.Module):
                 term.weight * term(padded, group.as_grades if term.exponentiates else group)
                 for term in self.terms
             ]
-            each.append(torch.stack(weighted).sum(0).mean(0))
+            each.append(sum(weighted[1:], weighted[0]).mean(0))
+            if not with_kl:
+                continue
             lists = padded.detach().mean(0), group.as_grades.labels, group.mask
             kl.append(losses.top_one_kl(*lists, **self.target, keep=group.keep, reduction="none"))
         by_list, weights = torch.cat(each), torch.cat([group.weights for group in batch.groups])
@@ -46,7 +48,9 @@ class Objective(nn.Module):
         if self.supcon:
             supcon = self.supcon(hidden, batch)
             loss = loss + self.supcon.config.weight * supcon
-        return Terms(loss, torch.cat(kl) @ weights, supcon.detach(), by_list.detach())
+        return Terms(
+            loss, torch.cat(kl) @ weights if kl else weights.new_zeros(()), supcon.detach(), by_list.detach()
+        )
 
 
 def click_loss(logits: Tensor, batch: Batch) -> Tensor:

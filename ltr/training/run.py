@@ -24,6 +24,9 @@ log = logging.getLogger(__name__)
 def run(config: Config, folder: RunFolder | None, resume: bool) -> tuple[RunFolder, Fitted] | None:
     """Without a `folder`, a new one is made. Under `torchrun`, only rank 0 writes and returns a result."""
     with process_group(pick_device(config.train.device)) as group:
+        config = group.all_gather(
+            folder.resuming(config) if resume and folder and not group.rank else config
+        )[0]
         source = config.allowing_own_parts().train.init
         if resume and folder and group.rank == 0 and folder.model_file.exists():
             source = folder.model_file

@@ -32,6 +32,7 @@ from ltr.training.validation import Validator
 
 log = logging.getLogger(__name__)
 Record = dict[str, Any]
+_KL_STEPS = 16
 
 
 class Trainer:
@@ -101,13 +102,14 @@ class Trainer:
     def train_epoch(self, epoch: int, random: np.random.Generator) -> Record:
         sampled, order = self.lists.sample(random), random.permutation(len(self.lists.data))
         steps = range((epoch - 1) * self.steps_per_epoch, epoch * self.steps_per_epoch)
+        measured = steps[:: math.ceil(len(steps) / _KL_STEPS)]  # The KL costs as much as the loss.
         shard = slice(self.group.rank, None, self.group.world_size)
         batch_size = math.ceil(int(self.config.train.batch_size) / self.group.world_size)
         totals, passes, norms = torch.zeros(3, device=self.model.device), [], {}
         with progress(f"Epoch {epoch}", len(steps), "step") as advance:
             for step, start in zip(steps, range(0, len(order), self.lists_per_step), strict=True):
                 for batch in sampled.batches(order[start : start + self.lists_per_step], batch_size, shard):
-                    terms = self._forward_and_backward(batch, step)
+                    terms = self._forward_and_backward(batch, step, step in measured)
                     totals += torch.stack([terms.loss.detach(), terms.top_one_kl, terms.supcon])
                     passes.append(Pass(step, batch.lists, terms.by_list))
                 self.group.all_reduce(self.optimizer.gradient)
@@ -125,27 +127,27 @@ class Trainer:
         lr = self.optimizer.rate(steps[-1])
         record = {"step": steps.stop, "loss": loss, "lr": lr, "grad_norm": grad_norm}
         if not self.config.data.preferences:
-            record["top_one_kl"] = top_one_kl
+            record["top_one_kl"] = top_one_kl * len(steps) / len(measured)
         if self.objective.supcon:
             record["supcon"] = supcon
             if not supcon:
                 log.warning(f"In epoch {epoch} no SupCon anchor had a positive. Raise loss.supcon.tolerance.")
         return record
 
-    def _forward_and_backward(self, batch: Batch, step: int) -> Terms:
+    def _forward_and_backward(self, batch: Batch, step: int, with_kl: bool) -> Terms:
         detect, queries = self.config.train.detect_anomaly, self.lists.data.queries
         with detecting_anomalies(Pass(step, batch.lists), queries) if detect else nullcontext():
             scores, hidden = self.model(*self.lists.inputs(batch), self.noise)
             if self.model.position_bias:
                 scores, click_logits = self.model.position_bias(scores, self.lists.position_buckets(batch))
                 click_loss(click_logits, batch).backward()
-            terms: Terms = self.objective(scores, hidden, batch)
+            terms: Terms = self.objective(scores, hidden, batch, with_kl)
             terms.loss.backward()
         return terms
 
     @property
     def finished(self) -> bool:
-        return self.is_stopped or self.config.train.is_over(len(self.history), best_epoch(self.history))
+        return self.is_stopped or self.config.is_over(self.history)
 
     def state(self) -> dict[str, Tensor]:
         """With `history`, all that training changes. Copy into these tensors to resume."""

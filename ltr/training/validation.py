@@ -14,6 +14,7 @@ from ltr.training.distributed import ProcessGroup
 from ltr.training.divergence import REMEDY
 
 log = logging.getLogger(__name__)
+_SMALL_BYTES = 50_000_000
 
 
 class Validator:
@@ -51,8 +52,9 @@ class Validator:
         scores = np.zeros(len(self.data.rows), np.float32)
         if shard.any():
             chunks = self._chunks or model.features(self.data.select(shard))
-            # Only the weights change between epochs. Numbers alone are quick to rescale, and large to keep.
-            if not self._chunks and len(self.data.table.blocks) > 1 and fits_in_memory(self._size(model)):
+            # Only the weights change between epochs. Many plain numbers are too large to keep twice.
+            is_worthwhile = len(self.data.table.blocks) > 1 or self._size(model) < _SMALL_BYTES
+            if not self._chunks and is_worthwhile and fits_in_memory(self._size(model)):
                 chunks = self._chunks = list(chunks)
             scores[shard.repeat(self.data.lengths)] = model.score_features(chunks)
         return self.group.all_reduce(torch.from_numpy(scores).to(model.device)).cpu().numpy()

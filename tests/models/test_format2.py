@@ -28,8 +28,13 @@ def test_it_scores_and_keeps_its_exponential_gain(ltr):
     assert "keeps no profile" in ltr("inspect", "--checkpoint=run", "--data=rows.csv", code=2).err
 
 
-def test_it_resumes_to_the_model_that_its_release_would_have_finished(ltr):
-    ltr("train", "--out=run", "--resume")
+@pytest.mark.parametrize("is_retyped", [False, True])
+def test_it_resumes_to_the_model_that_its_release_would_have_finished(ltr, is_retyped, monkeypatch):
+    monkeypatch.setattr("ltr.training.defaults._MANY_LISTS", 1)  # As if the rules for `auto` had changed.
+    typed = ["data.train=rows.csv", "model={hidden: [8], members: 2, frequencies: [1], embedding: 2}"]
+    typed += ["train={epochs: 2, precision: fp32, device: cpu}"]
+    Path("empty.yaml").touch()
+    ltr("train", "--out=run", "--resume", *["--config=empty.yaml"] * is_retyped, set=typed * is_retyped)
     assert_scores(ltr, "run", "finished-scores.txt", 1e-3)
 
 

@@ -195,3 +195,20 @@ def test_each_epoch_shuffles_the_lists_anew():
 def test_a_missing_gpu_is_an_input_error():
     with pytest.raises(InputError, match="finds no cuda:99"):
         Ranker(train={"device": "cuda:99"}).fit(SMALL, "label", qid="qid")
+
+
+@pytest.mark.parametrize(("min_gain", "epochs"), [(0, 7), (0.01, 6), (0.1, 3)])
+def test_a_flat_validation_ends_the_training(min_gain, epochs):
+    """Gains too small on their own add up, so a steady climb goes on."""
+    results = iter([0.5, 0.506, 0.512, 0.53, 0.531, 0.52, 0.52, 0.9])
+    latest = {}
+
+    def scripted(labels, scores):
+        if (key := scores.tobytes()) not in latest:
+            latest[key] = next(results)
+        return latest[key]
+
+    ranker = fit(
+        SMALL, SMALL[:8], metrics=[scripted], train={"epochs": 8, "patience": 2, "min_gain": min_gain}
+    )
+    assert len(ranker.history_) == epochs
