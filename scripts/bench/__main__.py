@@ -6,7 +6,7 @@ from pathlib import Path
 from scripts.bench.workload import Workload
 
 SUITES = ["reading", "tables", "training", "losses", "metrics", "memory", "out_of_core", "commands"]
-SUITES += ["serving", "trees", "columns", "pretrained", "explain", "gpu"]
+SUITES += ["serving", "trees", "fit", "columns", "pretrained", "explain", "gpu"]
 
 parser = argparse.ArgumentParser(prog="python -m scripts.bench", description="Time ltr beside its peers.")
 parser.add_argument("suites", nargs="+", choices=SUITES)
@@ -19,7 +19,11 @@ parser.add_argument("--work", type=Path, help="keep the generated files here, to
 parser.add_argument("--table", type=Path, help="a real table in five parts, for serving, explain and trees")
 parser.add_argument("--ignore", default="", help="columns of that table that trees leaves out")
 parser.add_argument(
-    "--sets", type=Path, nargs="*", default=[], help="raw tables in five parts, for columns and pretrained"
+    "--sets",
+    type=Path,
+    nargs="*",
+    default=[],
+    help="raw tables in five parts, for fit, columns and pretrained",
 )
 parser.add_argument("--lists", type=int, help="for pretrained, only so many lists of each part")
 options = parser.parse_args()

@@ -298,7 +298,8 @@ def test_a_second_process_with_one_gpu_is_told_so(ltr, monkeypatch):
 
 def test_without_onednn_a_layer_is_a_plain_product(monkeypatch):
     layer, x = dense.Dense(3, 2, members=2), torch.rand(dense.ROW_MULTIPLE, 6)
+    monkeypatch.setattr(dense, "_CONVOLVES", True)
     expected = layer(x)
-    monkeypatch.setattr(dense, "_HAS_ONEDNN", False)
+    monkeypatch.setattr(dense, "_CONVOLVES", False)
     monkeypatch.delattr(dense, "conv2d")
     torch.testing.assert_close(layer(x), expected)

@@ -171,9 +171,9 @@ def test_defaults_for_few_lists(ltr):
 
 def test_defaults_for_many_lists(ltr):
     config = resolved(ltr, 2500, "train.epochs=1")
-    model = {"members": 4, "dropout": 0.1, "activation": "silu", "frequencies": [1, 2], "relative": True}
+    model = {"members": 2, "dropout": 0.1, "activation": "silu", "frequencies": [1, 2], "relative": True}
     assert subset(config["model"], model) == model and config["model"]["noise"] == 14 / 50
-    train = {"batch_size": 64, "epochs": 1, "warmup_steps": 4}
+    train = {"batch_size": 64, "epochs": 1, "warmup_steps": 4, "patience": 3, "min_gain": 0.001}
     assert subset(config["train"], train) == train and log_of("run")[-1]["step"] == 40
 
 
