@@ -62,7 +62,8 @@ def _holding(arrow: pa.Table, values: Any, role: str) -> str | None:
 def _arrow(frame: Any) -> pa.Table:
     try:
         if hasattr(frame, "iloc"):
-            return pa.Table.from_pandas(_plain(frame), preserve_index=False)
+            # Column by column, since `from_pandas` spends milliseconds on metadata that is not needed.
+            return pa.table([_array(*each) for each in frame.items()], names=list(map(str, frame.columns)))
         table = pa.table(frame)
         # Arrow cannot compute on polars' dictionaries of string views.
         coded = pa.dictionary(pa.int32(), pa.large_string())
@@ -74,16 +75,21 @@ def _arrow(frame: Any) -> pa.Table:
 
         fields = [each.with_type(plain(each.type)) for each in table.schema]
         return table.cast(pa.schema(fields))
+    except InputError:
+        raise
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise InputError(f"X cannot be read as a table ({error}). Give columns one name and type.") from None
 
 
-def _plain(frame: Any) -> Any:
-    """A pandas frame with dense columns, and with text for its categories."""
-    frame = frame.copy(deep=False)
-    for index, dtype in enumerate(frame.dtypes):
-        if dtype.name == "category":
-            frame.isetitem(index, frame.iloc[:, index].cat.rename_categories(str))
-        elif dtype.name.startswith("Sparse"):
-            frame.isetitem(index, frame.iloc[:, index].sparse.to_dense())
-    return frame
+def _array(name: object, column: Any) -> pa.Array:
+    """A pandas column, dense and with text for its categories."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
+        column = column.to_numpy()
+    elif column.dtype.name == "category":
+        column = column.cat.rename_categories(str)
+    elif column.dtype.name.startswith("Sparse"):
+        column = column.sparse.to_dense()
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, ValueError, TypeError) as error:
+        raise InputError(f"X: column {name!r} cannot be read ({error}). Give its cells one type.") from None

@@ -39,8 +39,9 @@ def resolve(config: Config, train: Dataset, inherited: Architecture | None = Non
 
 def _default_training(training: TrainConfig, train: Dataset, finetune: bool) -> TrainConfig:
     lists, is_flat_ended = int(train.has_distinct_labels.sum()), training.patience == "auto"
-    # Short lists come in larger batches, or the cost of a step's calls would rule.
-    most = 8 if finetune else max(64, 2 ** round(math.log2(_BATCH_ROWS / train.lengths.mean())))
+    most = 8 if finetune else 64
+    if len(train.table.blocks) == 1:  # Short lists of numbers are so cheap that a step's calls would rule.
+        most = max(most, 2 ** round(math.log2(_BATCH_ROWS / train.lengths.mean())))
     training = with_auto_as(training, {"batch_size": min(max(2 ** round(math.log2(lists / 40)), 4), most)})
     steps = math.ceil(lists / (int(training.batch_size) * training.accumulate))
     values = {"epochs": min(max(math.ceil(800 / steps), 10), 30), "patience": 10, "min_gain": 0.0}
