@@ -1,5 +1,6 @@
 """The default `fit` beside LightGBM's 100 trees, on fold 1's numeric columns, with the data in memory."""
 
+import warnings
 from pathlib import Path
 
 import lightgbm
@@ -13,6 +14,7 @@ from scripts.bench.workload import Workload
 
 
 def run(workload: Workload) -> None:
+    warnings.filterwarnings("ignore", ".*eval_set.*")  # Older LightGBMs know only that argument.
     header("set", "ltr, s", "epochs", "NDCG@10", "LightGBM, s", "NDCG@10", "times as long")
     for folder in workload.raw_tables:
         _measure(folder)
