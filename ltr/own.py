@@ -44,7 +44,7 @@ def is_allowed(name: str) -> bool:
 def _allowed_as(name: str) -> str | None:
     """A part may have moved, as from a notebook to a module, if it has kept its own name."""
     moved = (each for each in reversed(_allowed) if each.partition(":")[2] == name.partition(":")[2])
-    return name if name in _allowed and not name.startswith("__main__:") else next(moved, None)
+    return name if name in _allowed else next(moved, None)
 
 
 def imported(name: str, setting: str) -> Any:

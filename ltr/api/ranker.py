@@ -290,14 +290,11 @@ class Ranker(BaseEstimator):
         with_names(self.metrics)  # A process that has unpickled this ranker does not know them yet.
         if own.is_own(first := spec.evaluator.metrics[0]):  # Another must not take its place unseen.
             own.imported(first.partition("@")[0], "metrics")
-        settings = dict(spec.label_settings)
-        if y is not None or "label" not in settings:
-            settings["label"] = (
-                y if isinstance(y, dict) else None if y is not None else spec.schema.roles.get("label")
-            )
-        config = DataConfig(
-            **settings | {"label": None} if settings["preferences"] and y is None else settings
-        )
+        config = DataConfig(**spec.label_settings)
+        if y is not None:
+            config = config.model_copy(update={"label": y if isinstance(y, dict) else None})
+        elif not (config.outcomes or config.preferences):
+            y = spec.schema.roles.get("label")
         queries = queries_of(X, qid, None, arguments.query_column(X, spec.schema.roles.get("query")))
         data = dataset_from(
             X, labels_of(y, config, "score"), queries, config, Request(spec.schema, clicks=True)

@@ -42,13 +42,10 @@ def compare(
 
     if allow_seen and not run:
         raise InputError("--allow-seen has no effect without --run. Drop it.")
-    if (
-        gate is not None
-        and sum(map(len, filter(None, [config or (baseline and [""]), baseline, run, scores, score_column])))
-        < 2
-    ):
+    finished = [*(run or ()), *(scores or ()), *(score_column or ())]
+    if gate is not None and (len(finished) or len(config or ["default"]) + len(baseline or ())) < 2:
         raise InputError("--gate sets a candidate against the first ranker. Name both, the older one first.")
-    if run or scores or score_column:
+    if finished:
         if config or baseline or not data:
             raise InputError(
                 "--run, --scores and --score-column need --data FILE, without --config or --baseline."

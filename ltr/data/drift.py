@@ -52,39 +52,8 @@ class Drift:
     @property
     def fault(self) -> str | None:
         """How the column has plainly broken, if it has."""
-        before, now = self.before, self.now
-        if now.missing - before.missing >= _BROKEN_SHARE or (now.missing == 1 and before.missing < 0.9):
-            return f"is {now.missing:.0%} missing, against {before.missing:.0%} in training"
-        if (
-            before.varies >= _BROKEN_SHARE
-            and now.mode_share - before.mode_share >= min(_BROKEN_SHARE, 0.999 - before.mode_share) > 0
-        ):
-            then = f"{before.mode_share:.0%} in training"
-            return f"has one value on {now.mode_share:.0%} of its rows, against {then}"
-        if (
-            now.mode <= 0
-            and now.mode < before.lowest
-            and now.mode_share >= _FILLER_SHARE
-            and before.missing < 1
-        ):
-            return (
-                f"is {now.mode:g} on {now.mode_share:.0%} of its rows, which is below all values in training"
-            )
-        covered, covered_now = (sum(each.shares[: len(before.common)]) for each in (before, now))
-        if covered >= _BROKEN_SHARE and not covered_now and now.mode_share < 1:
-            return f"has none of the values that were common in training, such as {some(before.common[:3])}"
-        if before.quartiles and now.quartiles:
-            (low, median, high), (new_low, new_median, new_high) = before.quartiles, now.quartiles
-            size, new_size = max(-low, high), max(-new_low, new_high)
-            is_rescaled = (
-                max(size / new_size, new_size / size) >= _BROKEN_RATIO if size and new_size else False
-            )
-            is_apart = new_low > high or new_high < low
-            is_flipped = is_apart and median * new_median < 0
-            if is_flipped or (is_rescaled and (is_apart or low < 0 < high)):
-                then = f"{low:.4g} to {high:.4g} in training"
-                return f"has its middle half from {new_low:.4g} to {new_high:.4g}, against {then}"
-        return None
+        checks = (_blanked, _stuck, _filled_in, _recoded, _rescaled)
+        return next(filter(None, (check(self.before, self.now) for check in checks)), None)
 
     def summary(self) -> dict[str, Any]:
         """As JSON. Pairs are of training and of now."""
@@ -98,6 +67,47 @@ class Drift:
             "median": medians,
             "fault": self.fault,
         }
+
+
+def _blanked(before: Profile, now: Profile) -> str | None:
+    # A column that describes whole lists may well be missing from all of a few lists.
+    is_gone = now.missing == 1 and before.missing < 0.9 and before.varies > 0.1
+    if is_gone or now.missing - before.missing >= _BROKEN_SHARE:
+        return f"is {now.missing:.0%} missing, against {before.missing:.0%} in training"
+    return None
+
+
+def _stuck(before: Profile, now: Profile) -> str | None:
+    has_risen = now.mode_share - before.mode_share >= _BROKEN_SHARE or now.mode_share == 1
+    if before.varies >= _BROKEN_SHARE and has_risen:
+        return f"has one value on {now.mode_share:.0%} of rows, against {before.mode_share:.0%} in training"
+    return None
+
+
+def _filled_in(before: Profile, now: Profile) -> str | None:
+    is_filler = now.mode <= 0 and now.mode < before.lowest and before.missing < 1
+    if is_filler and now.mode_share * (1 - now.missing) >= _FILLER_SHARE:
+        return f"is {now.mode:g} on {now.mode_share:.0%} of its rows, which is below all values in training"
+    return None
+
+
+def _recoded(before: Profile, now: Profile) -> str | None:
+    covered, covered_now = (sum(each.shares[: len(before.common)]) for each in (before, now))
+    if covered >= _BROKEN_SHARE and not covered_now and now.mode_share < 1:
+        return f"has none of the values that were common in training, such as {some(before.common[:3])}"
+    return None
+
+
+def _rescaled(before: Profile, now: Profile) -> str | None:
+    if not (before.quartiles and now.quartiles):
+        return None
+    (low, median, high), (new_low, new_median, new_high) = before.quartiles, now.quartiles
+    smaller, larger = sorted([max(-low, high), max(-new_low, new_high)])
+    is_apart, is_resized = new_low > high or new_high < low, larger >= _BROKEN_RATIO * smaller
+    if (is_apart and median * new_median < 0) or (is_resized and (is_apart or low < 0 < high)):
+        then = f"{low:.4g} to {high:.4g} in training"
+        return f"has its middle half from {new_low:.4g} to {new_high:.4g}, against {then}"
+    return None
 
 
 def profiles_of(data: Dataset) -> dict[str, Profile]:
