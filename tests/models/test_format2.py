@@ -1,11 +1,13 @@
-"""A run that release 0.2.0 stored still scores, resumes and retrains."""
+"""What releases stored in format 2 still scores, resumes and retrains."""
 
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from ltr import Ranker
 from tests.examples import numbers_in
 
 
@@ -41,3 +43,8 @@ def test_it_resumes_to_the_model_that_its_release_would_have_finished(ltr, is_re
 def test_it_serves_as_train_init(ltr):
     ltr("train", "--data=rows.csv", "--out=next", set=["train={init: run, lr: 1e-9, epochs: 1}"])
     assert_scores(ltr, "next", "scores.txt", 1e-4)
+
+
+def test_stored_transformers_open_in_this_release_of_their_library():
+    rows = pd.read_csv("pretrained-rows.csv")
+    np.testing.assert_allclose(Ranker.load("pretrained.safetensors").predict(rows), rows.score, atol=1e-5)
