@@ -22,7 +22,6 @@ from ltr.data.dataset import Dataset
 from ltr.data.table import Coded, Origin, Table
 from ltr.errors import InputError, RunError
 from ltr.files import write_bytes
-from ltr.models.checkpoint import model_bytes
 from ltr.models.layout import Layout
 from ltr.models.scorer import Scorer
 from ltr.registry import KINDS
@@ -39,7 +38,13 @@ def export(scorer: Scorer, path: Path, integer_ids: bool = False) -> float:
 
     With `integer_ids` the file takes categories and tags as ids, and its metadata has their vocabularies.
     """
-    if (size := len(model_bytes(scorer))) > _MAX_BYTES:
+    scorer = scorer.on_cpu()
+    pretrained = scorer.spec.fitted.get("pretrained", {}).get("models", ())
+    weights = [
+        *scorer.state_dict().values(),
+        *(each for model in pretrained for each in model["weights"].values()),
+    ]
+    if (size := sum(each.nbytes for each in weights)) > _MAX_BYTES:
         raise InputError(
             f"The model has {size / 1e9:.1f} GB, and one ONNX file holds 2. Use smaller pretrained models."
         )

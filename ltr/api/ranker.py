@@ -27,6 +27,7 @@ from ltr.io.request import Request
 from ltr.models import shapley
 from ltr.models.checkpoint import load_model, save_model, schema_of
 from ltr.models.scorer import Scorer
+from ltr.training.devices import pick_device
 from ltr.training.fit import Observer, fit
 from ltr.training.folder import RunFolder
 from ltr.training.inherit import with_inherited_data
@@ -196,17 +197,19 @@ class Ranker(BaseEstimator):
         export(self._fitted(), Path(path), integer_ids)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], *own_parts: Any) -> Self:
+    def load(cls, path: str | os.PathLike[str], *own_parts: Any, device: str = "cpu") -> Self:
         """Open a run folder or a model file.
 
         Args:
             path: The folder or the file.
             own_parts: The backbone and the metrics of your own that it names, as objects or by name. No other
                 code is run.
+            device: Where it scores, as in `train.device`.
         """
         for part in own_parts:
             own.allow(part)
-        model, folder = load_model(Path(path)), RunFolder(Path(path))
+        place = pick_device(validate({"train": {"device": device}}).train.device)
+        model, folder = load_model(Path(path)).to(place), RunFolder(Path(path))
         settings: dict[str, Any] = {key: model.record.get(key) for key in cls._get_param_names()}
         data = {key: value for key, value in (settings["data"] or {}).items() if key not in _FILE_SETTINGS}
         ranker = cls(**settings).set_params(data=data)
@@ -255,6 +258,11 @@ class Ranker(BaseEstimator):
                 self, section, with_setting(before, key.replace("__", "."), value, name) if key else value
             )
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle must open on a machine without a GPU."""
+        state = dict(super().__getstate__())
+        return state | {"scorer_": self.scorer_.on_cpu()} if "scorer_" in state else state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

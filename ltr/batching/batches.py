@@ -1,21 +1,17 @@
 """Lay an epoch's lists out as batches: packed rows for the network, padded lists for the loss."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ltr.batching.padding import length_groups, padded_index, rounded_rows, to_device
-from ltr.data.dataset import chunks, offsets_of, spans
+from ltr.batching.padding import to_device
+from ltr.batching.plans import Plan
+from ltr.data.dataset import spans
 from ltr.feedback import Grades, Preferences
-
-# A forward pass takes at most this many rows, unless one list has more. The rest accumulates.
-MAX_PASS_ROWS = 16_384
 
 
 @dataclass(frozen=True)
@@ -48,56 +44,57 @@ class Padded:
 class Batch:
     """One forward pass."""
 
-    rows: np.ndarray  # Those of its lists, then filler.
-    lists: np.ndarray
-    lengths: np.ndarray
-    keep: np.ndarray | None
+    plan: Plan
+    rows: Tensor  # Among the training rows: those of its lists, then filler.
+    lengths: Tensor  # Of each list, and lastly of the filler.
+    keep: Tensor | None
     groups: list[Padded]
 
 
 @dataclass(frozen=True)
 class Epoch:
-    """The training lists as sampled for one epoch. The arrays hold only the rows that were kept."""
+    """The training lists as sampled for one epoch. The tensors hold only the rows that were kept."""
 
-    rows: np.ndarray
     offsets: np.ndarray
-    labels: np.ndarray
-    keep: np.ndarray | None
-    tie_keys: np.ndarray
-    weights: np.ndarray
     feedback: Grades
     top_label: float
-    device: torch.device
+    rows: Tensor
+    labels: Tensor
+    tie_keys: Tensor
+    keep: Tensor | None = None
 
-    def batches(self, lists: np.ndarray, batch_size: int, shard: slice = slice(None)) -> Iterator[Batch]:
-        """The forward passes of the update on `lists`, or of one process's `shard` of them."""
-        total_weight, lists = self.weights[lists].sum(), lists[shard]
-        for start in range(0, len(lists), batch_size):
-            chosen = lists[start : start + batch_size]
-            lengths = self.offsets[chosen + 1] - self.offsets[chosen]
-            order = np.argsort(-lengths, kind="stable")
-            chosen, lengths = chosen[order], lengths[order]
-            for part, _ in chunks(offsets_of(lengths), MAX_PASS_ROWS):
-                yield self._batch(chosen[part], lengths[part], total_weight)
-
-    def _batch(self, lists: np.ndarray, lengths: np.ndarray, total_weight: float) -> Batch:
-        kept, starts, groups = spans(self.offsets[lists], lengths), offsets_of(lengths), []
-        for group in length_groups(lengths):
-            index, mask = padded_index(starts[group], lengths[group])
-            cells, weights = kept[index], self.weights[lists[group]] / total_weight
-            keep = None if self.keep is None else self.keep[cells]
-            arrays = index, mask, self.labels[cells], keep, self.tie_keys[cells], weights
-            tensors: list[Any] = [None if each is None else to_device(each, self.device) for each in arrays]
-            tensors += [self._pairs(lists[group]), self.top_label, self.feedback.linear_gain]
-            groups.append(Padded(*tensors))
-        rows = self.rows[np.resize(kept, rounded_rows(len(kept)))]
-        return Batch(rows, lists, lengths, None if self.keep is None else self.keep[kept], groups)
+    def batch(self, plan: Plan, extents: Tensor, weights: Tensor) -> Batch:
+        """The two tensors are the plan's, on the device. Only tensor operations read them."""
+        (starts, firsts, lengths), count = extents, plan.shape.rows
+        places = torch.arange(count, device=extents.device)
+        kept = places + (firsts - starts).repeat_interleave(lengths, output_size=count)
+        kept, groups, done = kept.where(places < starts[-1], firsts[0]), [], 0
+        for size, width in plan.shape.groups:
+            lists, done = slice(done, done + size), done + size
+            mask = places[:width] < lengths[lists, None]
+            columns = places[:width] * mask  # Padding repeats a list's first row.
+            cells = firsts[lists, None] + columns
+            groups.append(
+                Padded(
+                    index=starts[lists, None] + columns,
+                    mask=mask,
+                    labels=self.labels.take(cells),
+                    keep=None if self.keep is None else self.keep.take(cells),
+                    tie_keys=self.tie_keys.take(cells),
+                    weights=weights[lists],
+                    pairs=self._pairs(plan.lists[lists]),
+                    top_label=self.top_label,
+                    linear_gain=self.feedback.linear_gain,
+                )
+            )
+        keep = None if self.keep is None else self.keep.index_select(0, kept)
+        return Batch(plan, self.rows.index_select(0, kept), lengths, keep, groups)
 
     def _pairs(self, lists: np.ndarray) -> tuple[Tensor, Tensor] | None:
         if not isinstance(pairs := self.feedback, Preferences):
             return None
         first, end = pairs.winners.searchsorted([self.offsets[lists], self.offsets[lists + 1]])
         chosen, owners = spans(first, end - first), np.arange(len(lists)).repeat(end - first)
-        starts = self.offsets[lists][owners]
+        starts, device = self.offsets[lists][owners], self.labels.device
         triples = np.stack([owners, pairs.winners[chosen] - starts, pairs.losers[chosen] - starts], 1)
-        return to_device(triples, self.device), to_device(pairs.counts[chosen], self.device)
+        return to_device(triples, device), to_device(pairs.counts[chosen], device)

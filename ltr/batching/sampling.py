@@ -22,6 +22,8 @@ class Sampler:
             negatives = np.minimum(negatives, negatives_per_positive * np.maximum(relevant, 1))
         sampled = np.flatnonzero(np.minimum(relevant + negatives, max_docs or np.inf) < lengths)
 
+        self.drops_rows = bool(len(sampled))
+
         # From here on, only the rows of the lists that lose some: by list, then by grade.
         rows, lists = spans(offsets[sampled], lengths[sampled]), np.repeat(sampled, lengths[sampled])
         grades = np.maximum(labels[rows], 0)
@@ -38,7 +40,7 @@ class Sampler:
     def draw(self, random: np.random.Generator) -> np.ndarray:
         """For each row, its probability of being kept if it was kept, and 0 if not."""
         keep = np.ones(self._row_count, np.float32)
-        if not len(self._rows):
+        if not self.drops_rows:
             return keep
         strata = np.repeat(np.arange(len(self._sizes)), self._sizes)
         shuffled = self._rows[np.argsort(strata + 0.5 * random.random(len(strata)))]

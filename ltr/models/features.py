@@ -15,7 +15,7 @@ from ltr.models.pretrained.columns import Pretrained
 from ltr.models.records import Record
 
 CPU = torch.device("cpu")
-CHUNK_ROWS = 2048  # Few enough to stay in a CPU's cache.
+CHUNK_ROWS = {"cpu": 2048, "cuda": 32_768}  # A chunk should stay in a CPU's cache, and fill a GPU.
 MAX_EMBEDDED_IDS = 16  # Of one row's bag.
 
 
@@ -59,7 +59,7 @@ class Featurizer:
         gathers = [
             kind.prepare(blocks[kind.reads or name], data.rows, device) for name, kind in self.kinds.items()
         ]
-        for lists, rows in chunks(data.offsets, CHUNK_ROWS):
+        for lists, rows in chunks(data.offsets, CHUNK_ROWS[device.type]):
             inputs = [[torch.as_tensor(each) for each in gather(data.rows[rows])] for gather in gathers]
             yield lists, rows, self.encode(inputs, _list_mean(data.lengths[lists]))
 

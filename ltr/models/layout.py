@@ -33,46 +33,57 @@ class Layout:
 
 @dataclass(frozen=True)
 class Packed(Layout):
-    """Lists one after another, then filler rows, which belong to none."""
+    """Lists one after another. The last of the `lengths` is that of the filler, which belongs to none."""
 
-    lengths: np.ndarray
+    lengths: Tensor
     rows: int
-    device: torch.device
-    keep: np.ndarray | None = None  # In a mean, a sampled row stands for 1 / keep.
+    keep: Tensor | None = None  # In a mean, a sampled row stands for 1 / keep.
 
     def mean(self, x: Tensor) -> Tensor:
-        rows, starts, weights, lists = self._bags
-        means = embedding_bag(rows, x, starts, mode="sum", per_sample_weights=weights)
-        return means.index_select(0, lists)
+        return self._sums(x, self._weights).index_select(0, self._lists)
 
     def first(self, x: Tensor) -> Tensor:
         """For each row, the first of its list."""
-        _, starts, _, lists = self._bags
-        return x.index_select(0, starts[lists])
+        return x.index_select(0, self._starts[self._lists])
 
     def by_list(self, x: Tensor, function: OnLists) -> Tensor:
         groups, cells = self._padding
         mixed = [function(x.index_select(0, rows).unflatten(0, mask.shape), mask) for rows, mask in groups]
         return torch.cat([group.flatten(0, 1) for group in mixed]).index_select(0, cells)
 
+    def _sums(self, x: Tensor, weights: Tensor) -> Tensor:
+        if x.is_cuda and torch.is_grad_enabled():  # Far quicker there, but it adds in no fixed order.
+            return x.new_zeros(len(self.lengths), x.shape[1]).index_add_(0, self._lists, x * weights[:, None])
+        return embedding_bag(
+            torch.arange(self.rows, device=x.device), x, self._starts, mode="sum", per_sample_weights=weights
+        )
+
     @cached_property
-    def _bags(self) -> list[Tensor]:
-        starts, lists = offsets_of(self.lengths)[:-1], np.arange(len(self.lengths)).repeat(self.lengths)
-        counts = np.ones(len(lists), np.float32) if self.keep is None else 1 / self.keep
-        weights = counts / np.add.reduceat(counts, starts)[lists]
-        columns = np.arange(len(lists)), starts, weights, np.resize(lists, self.rows)
-        return [to_device(column, self.device) for column in columns]
+    def _starts(self) -> Tensor:
+        return self.lengths.cumsum(0) - self.lengths
+
+    @cached_property
+    def _lists(self) -> Tensor:
+        return torch.repeat_interleave(self.lengths, output_size=self.rows)
+
+    @cached_property
+    def _weights(self) -> Tensor:
+        if self.keep is None:
+            return self.lengths.reciprocal().index_select(0, self._lists)
+        counts = self.keep.reciprocal()
+        return counts / self._sums(torch.ones_like(counts)[:, None], counts)[self._lists, 0]
 
     @cached_property
     def _padding(self) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
         """The rows and mask of each group of similar lengths, and each row's index among all their cells."""
-        order, starts = np.argsort(-self.lengths, kind="stable"), offsets_of(self.lengths)
+        lengths, device = self.lengths[:-1].cpu().numpy(), self.lengths.device
+        order, starts = np.argsort(-lengths, kind="stable"), offsets_of(lengths)
         groups, cells, done = [], np.zeros(self.rows, np.int64), 0
-        for group in length_groups(self.lengths[order], power=2):
-            index, mask = padded_index(starts[order[group]], self.lengths[order[group]])
-            groups.append((to_device(index.ravel(), self.device), to_device(mask, self.device)))
+        for group in length_groups(lengths[order], power=2):
+            index, mask = padded_index(starts[order[group]], lengths[order[group]])
+            groups.append((to_device(index.ravel(), device), to_device(mask, device)))
             cells[index[mask]], done = done + np.flatnonzero(mask), done + mask.size
-        return groups, to_device(cells, self.device)
+        return groups, to_device(cells, device)
 
 
 def _attend(x: Tensor, mask: Tensor | None) -> Tensor:

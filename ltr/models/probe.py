@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ltr.data.dataset import Dataset, centered, chunks
-from ltr.models.features import CHUNK_ROWS
 
 _MAX_ROWS, _MAX_OPERATIONS = 50_000, 1e9
+_CHUNK_ROWS = 2048
 _MAX_FEATURES = 1000  # Among more, no single one stands out, and the solve would be slow.
 _FULL_NOISE_SHARE, _NO_NOISE_SHARE = 0.15, 0.4
 
@@ -18,7 +18,7 @@ class LinearProbe:
     def __init__(self, data: Dataset, dense: Callable[[slice], np.ndarray]) -> None:
         self._data, self._dense = data, dense
         self._targets = data.centered(data.feedback.relevance(data.offsets))
-        self._chunks, self._width = list(chunks(data.offsets, CHUNK_ROWS)), dense(slice(1)).shape[1]
+        self._chunks, self._width = list(chunks(data.offsets, _CHUNK_ROWS)), dense(slice(1)).shape[1]
 
     def residuals(self) -> np.ndarray:
         """What it leaves of each row's relevance, within its list."""

@@ -1,5 +1,6 @@
 """The whole model: encoder, backbone and head. It has one forward pass, for training, scoring and export."""
 
+import copy
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -96,6 +97,10 @@ class Scorer(nn.Module):
     def device(self) -> torch.device:
         return self.head.weight.device
 
+    def on_cpu(self) -> "Scorer":
+        """Itself, or a copy if it is on a GPU."""
+        return self if self.device.type == "cpu" else copy.deepcopy(self).cpu()
+
     @property
     def evaluator(self) -> Evaluator:
         """Measures as training did, with the position bias learned so far.
@@ -123,14 +128,15 @@ class Scorer(nn.Module):
 
     def packed(self, lengths: np.ndarray, features: Features) -> tuple[Features, Packed]:
         """A chunk with filler rows up to a size that is quick, and its layout."""
-        count = len(features.dense)
-        filled = Features(*(pad(each, (0, 0, 0, rounded_rows(count) - count)) for each in features))
-        return filled, Packed(lengths, len(filled.dense), self.device)
+        filler = rounded_rows(len(features.dense)) - len(features.dense)
+        filled = Features(*(pad(each, (0, 0, 0, filler)) for each in features))
+        return filled, Packed(to_device(np.append(lengths, filler), self.device), len(filled.dense))
 
     @torch.no_grad()
     def score_features(self, chunks: Iterable[Chunk]) -> np.ndarray:
+        max_rows = CHUNK_ROWS[self.device.type]
         scores = [
-            self(*self.packed(lengths, features), max_rows=CHUNK_ROWS)[0].mean(0)[: len(features.dense)]
+            self(*self.packed(lengths, features), max_rows=max_rows)[0].mean(0)[: len(features.dense)]
             for lengths, features in chunks
         ]
         return torch.cat(scores).cpu().numpy()

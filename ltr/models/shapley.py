@@ -98,7 +98,8 @@ class _Game:
         self.full, self.empty = self._value(self._actual), self._value(self._baseline)
 
     def _value(self, x: Tensor) -> Tensor:
-        scores, _ = self._model.score_blocks(x.split(self._widths, 1), self._layout, max_rows=CHUNK_ROWS)
+        blocks, max_rows = x.split(self._widths, 1), CHUNK_ROWS[x.device.type]
+        scores, _ = self._model.score_blocks(blocks, self._layout, max_rows=max_rows)
         return scores.mean(0).double()
 
     def _join(self, x: Tensor, player: int) -> None:
@@ -122,9 +123,10 @@ class _Game:
         shares, orders = self.full.new_zeros(self._count, len(self.full)), list(self._orders())
         for order in orders:
             x, before = self._baseline.clone(), self.empty
-            for player in (each for each in order if each in self._entries):
+            players = [each for each in order if each in self._entries]
+            for player in players:
                 self._join(x, player)
-                after = self._value(x)
+                after = self.full if player == players[-1] else self._value(x)
                 shares[player] += after - before
                 before = after
         return shares / len(orders)

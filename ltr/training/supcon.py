@@ -29,14 +29,14 @@ class SupCon(nn.Module):
             return torch.stack([self._within_lists(embeddings, group) for group in batch.groups]).sum()
 
         # Each real cell goes to its row. Padding goes to a spare row at the end, which is dropped.
-        rows = int(batch.lengths.sum())
+        rows = int(batch.plan.extents[0, -1])
         labels, keys = hidden.new_empty(2, rows + 1, dtype=torch.float32)
         for group in batch.groups:
             index = group.index.where(group.mask, rows)
             labels[index], keys[index] = group.labels, group.tie_keys
         embeddings = torch.cat([embeddings[:rows].float(), self.queue])
         labels, keys = torch.cat([labels[:rows], self.queue_labels]), keys[:rows]
-        anchors = _top_indices(keys, -(-len(batch.lists) // 8) * self.config.anchors)
+        anchors = _top_indices(keys, -(-len(batch.plan.lists) // 8) * self.config.anchors)
         loss = self._loss(embeddings[None], labels[None], ~labels.isnan()[None], anchors[None])
         if size := len(self.queue):
             # A quarter of the queue at most, so that it always spans several batches.

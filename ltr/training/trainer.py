@@ -6,25 +6,28 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ltr.batching.batches import Batch
+from ltr.batching.plans import Plan
 from ltr.config import Config
 from ltr.data.dataset import Dataset
 from ltr.errors import RunError
 from ltr.models.build import build_model, copy_weights
+from ltr.models.features import CPU
 from ltr.models.fitting import TrainingFeatures
 from ltr.models.monotone import weight_bounds
-from ltr.models.noise import Noise
+from ltr.models.noise import Noise, PooledNoise
 from ltr.models.scorer import Scorer
 from ltr.progress import progress
 from ltr.training.devices import pick_device, pick_dtype
 from ltr.training.distributed import SINGLE_PROCESS, ProcessGroup
 from ltr.training.divergence import REMEDY, Pass, detecting_anomalies, first_divergence
+from ltr.training.graphs import Replayer
 from ltr.training.objective import Objective, Terms, click_loss
 from ltr.training.optimizer import Optimizer
 from ltr.training.training_set import TrainingSet, trainable_lists
@@ -67,11 +70,13 @@ class Trainer:
                 model = build_model(config, train, features, start, stable)
             self.model = model.to(device)
             self.objective = Objective(config.loss, model.head.weight.numel()).to(device)
-            self.noise = Noise(model.spec.architecture.noise, model.spec.architecture.dropout, dtype, device)
+            amounts = model.spec.architecture.noise, model.spec.architecture.dropout
+            self.noise = PooledNoise(*amounts, dtype) if device == CPU else Noise(*amounts)
         frozen = {id(weight): weight for weight in model.parameters() if not weight.requires_grad}
         self.best = copy.deepcopy(model, memo=dict(frozen))
         self.averaged = copy.deepcopy(model, memo=frozen | {id(buffer): buffer for buffer in model.buffers()})
         self.lists = TrainingSet(features, model.train(), config, dtype)
+        self._replay, self._totals = Replayer(device, self.lists.is_capturable), torch.zeros(3, device=device)
         self.lists_per_step = int(config.train.batch_size) * config.train.accumulate
         self.steps_per_epoch = math.ceil(len(self.lists.data) / self.lists_per_step)
         parameters = [*model.named_parameters("model"), *self.objective.named_parameters("objective")]
@@ -88,7 +93,7 @@ class Trainer:
             self.group.broadcast(tensor)
         while not self.finished and len(self.history) < last:
             started, epoch = time.perf_counter(), len(self.history) + 1
-            with seeded(self.config.train.seed, epoch, self.group.rank) as random:
+            with seeded(self.config.train.seed, epoch, self.group.rank, self.model.device) as random:
                 record = {"epoch": epoch} | self.train_epoch(epoch, random)
             if not self.optimizer.average.isfinite().all():
                 raise RunError(f"The weights are not finite after epoch {epoch}. {REMEDY}")
@@ -100,18 +105,19 @@ class Trainer:
             yield self.history[-1]
 
     def train_epoch(self, epoch: int, random: np.random.Generator) -> Record:
-        sampled, order = self.lists.sample(random), random.permutation(len(self.lists.data))
+        self.lists.redraw(random)
+        order = random.permutation(len(self.lists.data))
         steps = range((epoch - 1) * self.steps_per_epoch, epoch * self.steps_per_epoch)
         measured = steps[:: math.ceil(len(steps) / _KL_STEPS)]  # The KL costs as much as the loss.
         shard = slice(self.group.rank, None, self.group.world_size)
-        batch_size = math.ceil(int(self.config.train.batch_size) / self.group.world_size)
-        totals, passes, norms = torch.zeros(3, device=self.model.device), [], {}
+        passes, norms = [], {}
+        self._totals.zero_()
         with progress(f"Epoch {epoch}", len(steps), "step") as advance:
             for step, start in zip(steps, range(0, len(order), self.lists_per_step), strict=True):
-                for batch in sampled.batches(order[start : start + self.lists_per_step], batch_size, shard):
-                    terms = self._forward_and_backward(batch, step, step in measured)
-                    totals += torch.stack([terms.loss.detach(), terms.top_one_kl, terms.supcon])
-                    passes.append(Pass(step, batch.lists, terms.by_list))
+                for plan in self.lists.plans(order[start : start + self.lists_per_step], shard):
+                    run = partial(self._forward_and_backward, plan, step, step in measured)
+                    losses = self._replay((plan.shape, step in measured), run, (plan.extents, plan.weights))
+                    passes.append(Pass(step, plan.lists, losses))
                 self.group.all_reduce(self.optimizer.gradient)
                 norms[step] = self.optimizer.step(step)
                 advance(1)
@@ -119,7 +125,7 @@ class Trainer:
             self.group.broadcast(buffer)
 
         # Values are read only now, so that no step waits for the device.
-        loss, top_one_kl, supcon = (self.group.all_reduce(totals) / len(steps)).tolist()
+        loss, top_one_kl, supcon = (self.group.all_reduce(self._totals) / len(steps)).tolist()
         grad_norm = torch.stack(list(norms.values())).mean().item()
         if not math.isfinite(loss + grad_norm):
             divergences = self.group.all_gather(first_divergence(passes, norms, self.lists.data.queries))
@@ -134,16 +140,20 @@ class Trainer:
                 log.warning(f"In epoch {epoch} no SupCon anchor had a positive. Raise loss.supcon.tolerance.")
         return record
 
-    def _forward_and_backward(self, batch: Batch, step: int, with_kl: bool) -> Terms:
-        detect, queries = self.config.train.detect_anomaly, self.lists.data.queries
-        with detecting_anomalies(Pass(step, batch.lists), queries) if detect else nullcontext():
+    def _forward_and_backward(self, plan: Plan, step: int, with_kl: bool, *tensors: Tensor) -> Tensor:
+        """Adds to the gradient and the epoch's totals. Returns each list's loss."""
+        batch, detect = self.lists.epoch.batch(plan, *tensors), self.config.train.detect_anomaly
+        with (
+            detecting_anomalies(Pass(step, plan.lists), self.lists.data.queries) if detect else nullcontext()
+        ):
             scores, hidden = self.model(*self.lists.inputs(batch), self.noise)
             if self.model.position_bias:
                 scores, click_logits = self.model.position_bias(scores, self.lists.position_buckets(batch))
                 click_loss(click_logits, batch).backward()
             terms: Terms = self.objective(scores, hidden, batch, with_kl)
             terms.loss.backward()
-        return terms
+        self._totals += torch.stack([terms.loss.detach(), terms.top_one_kl, terms.supcon])
+        return terms.by_list
 
     @property
     def finished(self) -> bool:
@@ -159,14 +169,13 @@ class Trainer:
 
 
 @contextmanager
-def seeded(seed: int, epoch: int, rank: int = 0) -> Iterator[np.random.Generator]:
-    """All draws are made on the host, and leave the caller's random state as it was.
-
-    Processes draw the same lists and documents, but each its own noise.
-    """
-    random = np.random.default_rng([seed, epoch])
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.default_generator.manual_seed(int(random.integers(2**62)) + rank)
+def seeded(seed: int, epoch: int, rank: int = 0, device: torch.device = CPU) -> Iterator[np.random.Generator]:
+    """Processes draw the same lists and documents, but each its own noise. The caller's state is restored."""
+    random, gpus = np.random.default_rng([seed, epoch]), [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus), torch.enable_grad():
+        torch_seed = int(random.integers(2**62)) + rank
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[each] for each in gpus)):
+            generator.manual_seed(torch_seed)
         yield random
 
 

@@ -1,5 +1,6 @@
 """The lists that training learns from, encoded once and sampled anew each epoch."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,10 @@ from torch import Tensor
 
 from ltr.batching.batches import Batch, Epoch
 from ltr.batching.padding import to_device
+from ltr.batching.plans import Plan, plans
 from ltr.batching.sampling import Sampler
 from ltr.config import Config
-from ltr.data.dataset import Dataset, chunks, offsets_of
+from ltr.data.dataset import Dataset, chunks
 from ltr.data.matrix import zeros
 from ltr.errors import InputError
 from ltr.feedback import position_buckets
@@ -19,6 +21,7 @@ from ltr.models.fitting import TrainingFeatures
 from ltr.models.layout import Packed
 from ltr.models.scorer import Scorer
 from ltr.training.devices import fits_on
+from ltr.training.graphs import can_capture
 
 
 def trainable_lists(data: Dataset) -> Dataset:
@@ -28,7 +31,9 @@ def trainable_lists(data: Dataset) -> Dataset:
 
 
 class TrainingSet:
-    """It keeps no raw features, so the caller can free them."""
+    """It keeps no raw features, so the caller can free them. `epoch` is the latest that `redraw` gave."""
+
+    epoch: Epoch
 
     def __init__(self, features: TrainingFeatures, model: Scorer, config: Config, dtype: torch.dtype) -> None:
         data, self._dtype, self._device = features.data, dtype, model.device
@@ -37,6 +42,10 @@ class TrainingSet:
         self._labels, factors = data.feedback.targets(data.offsets, config.data.min_propensity)
         self._weights = (data.weights / data.weights.max() * factors).astype(np.float32)
         self._top_label = model.evaluator.top_label if model.evaluator.top_label > 0 else 1.0
+        self._batch_size = int(config.train.batch_size)
+        self.is_capturable = self._features.dense.is_cuda and can_capture(config)
+        if (positions := data.feedback.biased_positions) is not None:
+            self._buckets = to_device(position_buckets(positions), self._device)
         max_docs = int(config.sampling.max_docs) if config.sampling.max_docs else None
         negatives = config.sampling.negatives_per_positive
         if config.data.preferences:  # A sample could lose one side of a preference.
@@ -58,39 +67,50 @@ class TrainingSet:
                 torch.from_numpy(array).view(dtype) if array.size else torch.empty(array.shape, dtype=dtype)
                 for array, dtype in arrays
             ]
-        for _, rows in chunks(features.data.offsets, CHUNK_ROWS):
+        for _, rows in chunks(features.data.offsets, CHUNK_ROWS[self._device.type]):
             raw = Features(*(to_device(each, self._device) for each in features.take(rows)))
             for whole, part in zip(stored, model.encoder.rescale(raw), strict=True):
                 whole[rows] = part
         return Features(*stored)
 
+    def redraw(self, random: np.random.Generator) -> None:
+        """Every draw keeps as many rows of each list, so the tensors that CUDA graphs read are refilled."""
+        is_first = not hasattr(self, "epoch")
+        columns = self._kept_rows(random) if is_first or self._sampler.drops_rows else {}
+        count = len(columns["rows"] if columns else self.epoch.rows)
+        columns["tie_keys"] = random.random(count, np.float32)
+        if is_first:
+            offsets = columns["rows"].searchsorted(self.data.offsets)
+            tensors = {name: to_device(each, self._device) for name, each in columns.items()}
+            self.epoch = Epoch(offsets, self.data.feedback, self._top_label, **tensors)
+        else:
+            for name, column in columns.items():
+                getattr(self.epoch, name).copy_(torch.from_numpy(column))
+
+    def _kept_rows(self, random: np.random.Generator) -> dict[str, np.ndarray]:
+        keep, earlier = self._sampler.draw(random), self.data.table.keep
+        if earlier is not None:
+            keep *= earlier[self.data.rows]
+        rows = np.flatnonzero(keep)
+        is_sampled = self._sampler.drops_rows or earlier is not None
+        return {"rows": rows, "labels": self._labels[rows]} | ({"keep": keep[rows]} if is_sampled else {})
+
+    def plans(self, lists: np.ndarray, shard: slice) -> Iterator[Plan]:
+        """The forward passes of the update on `lists`."""
+        total_weight = self._weights[lists].sum()
+        for start in range(0, len(lists), self._batch_size):
+            chosen = lists[start : start + self._batch_size][shard]
+            weights = self._weights[chosen] / total_weight
+            yield from plans(chosen, weights, self.epoch.offsets, self._device.type, self.is_capturable)
+
     def inputs(self, batch: Batch) -> tuple[Features, Packed]:
         """Gathered where the data lives, which is the device if it had room."""
-        rows = to_device(batch.rows, self._features.dense.device)
+        rows = batch.rows.to(self._features.dense.device)
         dense, tokens, vectors, pairs = (
             to_device(each.index_select(0, rows), self._device) for each in self._features
         )
-        layout = Packed(batch.lengths, len(rows), self._device, batch.keep)
+        layout = Packed(batch.lengths, len(rows), batch.keep)
         return Features(dense.to(self._dtype), tokens, vectors.to(self._dtype), pairs), layout
 
     def position_buckets(self, batch: Batch) -> Tensor:
-        positions = self.data.feedback.biased_positions
-        assert positions is not None
-        return to_device(position_buckets(positions[batch.rows]), self._device)
-
-    def sample(self, random: np.random.Generator) -> Epoch:
-        data, keep = self.data, self._sampler.draw(random)
-        if data.table.keep is not None:
-            keep *= data.table.keep[data.rows]
-        rows = np.flatnonzero(keep)
-        return Epoch(
-            rows=rows,
-            offsets=offsets_of(np.add.reduceat(keep > 0, data.offsets[:-1], dtype=np.int64)),
-            labels=self._labels[rows],
-            keep=keep[rows] if (keep < 1).any() else None,
-            tie_keys=random.random(len(rows), np.float32),
-            weights=self._weights,
-            feedback=data.feedback,
-            top_label=self._top_label,
-            device=self._device,
-        )
+        return self._buckets.index_select(0, batch.rows)

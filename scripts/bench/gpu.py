@@ -2,19 +2,29 @@
 
 import torch
 
+from ltr.io.read import read_dataset
 from scripts.bench.timing import header, row
 from scripts.bench.training import allrank, training_pass
 from scripts.bench.workload import SAME_NETWORK, Workload
+
+VARIANTS = [
+    "train.precision=bf16",
+    "train.precision=fp32",
+    "train.batch_size=512",
+    "loss=listmle",
+    "loss=lambdarank",
+    "model.type=attention",
+]
 
 
 def run(workload: Workload) -> None:
     if not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no CUDA GPU.")
-    passes = {workers: allrank(workload.large, workload, 0.0, workers)[1] for workers in (0, 4, 8)}
-    workers = min(passes, key=passes.__getitem__)
-    header(torch.cuda.get_device_name(), "ltr, s", f"allRank with {workers} workers, s", "ratio")
-    for precision in ("bf16", "fp32"):
-        ours = training_pass(
-            workload.large, [*SAME_NETWORK, "train.device=cuda", f"train.precision={precision}"]
-        )
-        row(f"one training pass, {precision}", ours, passes[workers], passes[workers] / ours)
+    peer = allrank(workload, 0.0, epochs=2, copies=10, workers=(4, 8, 14))[1]
+    data = read_dataset([workload.large])
+    header(torch.cuda.get_device_name(), "one training pass, s", "times faster than allRank")
+    row("allRank", peer, 1)
+    for setting in VARIANTS:
+        ours = training_pass(data, [*SAME_NETWORK, setting], repeats=3)
+        row(f"`{setting}`", ours, peer / ours if setting.startswith("train.precision") else "")
+    row("the default model", training_pass(data, [], repeats=3), "")

@@ -79,7 +79,8 @@ def run(workload: Workload) -> None:
 
     print()
     header("setting", "one training pass, s", "times ListNet's")
-    plain = training_pass(workload.train, SAME_NETWORK)
+    data = read_dataset([workload.train])
+    plain = training_pass(data, SAME_NETWORK)
     for setting in VARIANTS:
-        seconds = training_pass(workload.train, [*SAME_NETWORK, setting], repeats=3)
+        seconds = training_pass(data, [*SAME_NETWORK, setting], repeats=3)
         row(f"`{setting}`", seconds, seconds / plain)

@@ -6,7 +6,7 @@ Tokens are int32 `[texts, longest]`. Each is 1 + 4 * id + token type, so that 0 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -48,6 +48,10 @@ class TextModel:
     layers: Sequence[int | str]  # After the pooling: a linear layer's width, "tanh" or "normalize".
     weights: Mapping[str, np.ndarray]  # Empty if it is fine-tuned, since the scorer then holds them.
     pools_prompt: bool = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the network, which may be on a GPU."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def is_cross_encoder(self) -> bool:
