@@ -53,9 +53,9 @@ class Batch:
 
 @dataclass(frozen=True)
 class Epoch:
-    """The training lists as sampled for one epoch. The tensors hold only the rows that were kept."""
+    """The training lists as sampled for one epoch. The tensors hold only the local rows that were kept."""
 
-    offsets: np.ndarray
+    offsets: np.ndarray  # Of all lists' rows in `feedback`.
     feedback: Grades
     top_label: float
     rows: Tensor

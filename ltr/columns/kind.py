@@ -33,9 +33,7 @@ class Encoded(NamedTuple):
     dense: Sequence["Tensor"] = ()  # Each `[rows, n]`, with NaN for missing. The model rescales them.
     bags: Sequence["Tensor"] = ()  # Each int64 `[rows, width]`, from 1 to 2^31. 0 is padding, or unseen.
     vectors: Sequence["Tensor"] = ()  # Each float32 `[rows, n]`, scaled. The model projects them.
-    pairs: Sequence[
-        "Tensor"
-    ] = ()  # The tokens of the query and the document, for a model that is fine-tuned.
+    pairs: Sequence["Tensor"] = ()  # The query's and the document's tokens, for a fine-tuned model.
 
 
 class Kind:
@@ -46,6 +44,7 @@ class Kind:
     """
 
     dtype: ClassVar[type | None] = np.float32  # Of the stored cells. None stores dictionary-encoded text.
+    is_sharded: ClassVar[bool] = False  # Whether under `torchrun` a process keeps only its own lists' cells.
     holds_numbers: ClassVar[bool] = False  # Whether a CSV reader may parse the cells itself.
     pads_inputs: ClassVar[bool] = False  # Whether its ONNX inputs may have any width.
     reads: ClassVar[str | None] = None  # The kind whose columns it takes, if it has none of its own.

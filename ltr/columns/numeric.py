@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Numeric(Kind):
-    holds_numbers = True
+    holds_numbers = is_sharded = True
     onnx_key = "features"
 
     @staticmethod

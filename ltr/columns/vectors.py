@@ -22,7 +22,7 @@ _FIT_ROWS = 5000
 class Vectors(Kind):
     """A missing vector is a row of NaN. `centers` and `scales` are those of the outputs, in their order."""
 
-    onnx_key = "vectors"
+    is_sharded, onnx_key = True, "vectors"
 
     def __init__(
         self,
@@ -55,7 +55,9 @@ class Vectors(Kind):
         schema = train.table.schema
         widths = [schema.widths[name] for name in schema.names("vectors")]
         ends = np.cumsum(widths)
-        per_list = [train.is_constant(np.nan_to_num(block.cells[:, end - 1])).all() for end in ends]
+        per_list = [
+            train.is_constant(np.nan_to_num(np.asarray(block.cells[:, end - 1]))).all() for end in ends
+        ]
         pairs = [
             sorted(pair, key=lambda index: not per_list[index])
             for pair in combinations(range(len(widths)), 2)

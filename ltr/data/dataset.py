@@ -7,7 +7,9 @@ from hashlib import blake2b
 
 import numpy as np
 
+from ltr.data.sharding import Shard
 from ltr.data.table import Coded, Table
+from ltr.distributed import ProcessGroup
 from ltr.errors import InputError, some
 from ltr.feedback import Grades
 
@@ -66,6 +68,30 @@ class Dataset:
     @property
     def weights(self) -> np.ndarray:
         return np.ones(len(self)) if self.table.weights is None else self.table.weights[self.first_rows]
+
+    @property
+    def group(self) -> ProcessGroup:
+        return self.table.shard.group
+
+    @cached_property
+    def is_local(self) -> np.ndarray:
+        """For each list, whether this process holds its features."""
+        shard = self.table.shard
+        return np.ones(len(self), bool) if shard.rows is None else shard.locate(self.first_rows)[0]
+
+    @cached_property
+    def shard(self) -> Shard:
+        """The rows of those lists, in list order."""
+        if self.table.shard.rows is None:
+            return Shard()
+        return Shard(np.flatnonzero(self.is_local.repeat(self.lengths)), len(self.rows), self.group)
+
+    def local(self) -> "Dataset":
+        """The features of those lists, which can be read without the other processes."""
+        if self.table.shard.rows is None:
+            return self
+        rows = self.table.shard.locate(self.shard.local(self.rows))[1]
+        return Dataset(self.table.local, rows, offsets_of(self.lengths[self.is_local]))
 
     def is_constant(self, column: np.ndarray) -> np.ndarray:
         """For each list, whether it has one value in a column of the table."""

@@ -41,10 +41,10 @@ def _feature_keys(data: Dataset) -> np.ndarray:
     """A hash of each list's rows, in any order."""
     hashes = np.zeros(len(data.table), np.uint64)
     for block in data.table.blocks.values():
-        bits = block.cells.view(f"u{block.cells.itemsize}")
+        columns = (np.asarray(block.cells[:, index]) for index in range(block.cells.shape[1]))
         # A plain sum is far quicker than a digest, and among many columns it seldom hides a difference.
-        for column in bits.T if bits.shape[1] < 16 else [bits.sum(1, np.uint64)]:
-            hashes = mixed(hashes + column + np.uint64(1))
+        for column in columns if block.cells.shape[1] < 16 else [block.sums[0]]:
+            hashes = mixed(hashes + column.view(f"u{column.itemsize}") + np.uint64(1))
     return np.add.reduceat(hashes[data.rows], data.offsets[:-1])
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ltr.distributed import processes_on_node
 from ltr.errors import RunError
 
 log = logging.getLogger(__name__)
@@ -19,16 +20,16 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def memory_limit() -> float:
-    """The least of the machine's memory, the container's and the heap that this process is allowed."""
+    """This process's share of the machine's or the container's memory, or the heap that it is allowed."""
     if sys.platform == "win32":
         return math.inf
     import resource
 
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    limits.append(resource.getrlimit(resource.RLIMIT_DATA)[0])
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
+    limits = [min(limits) // processes_on_node(), resource.getrlimit(resource.RLIMIT_DATA)[0]]
     return min(limit for limit in limits if limit > 0)
 
 

@@ -33,9 +33,9 @@ def fingerprint(parts: Iterable[Dataset | None]) -> int:
         arrays = [data.offsets, *data.feedback.arrays().values()]
         arrays += [column[data.rows] for column in (table.weights, table.keep) if column is not None]
         for block in table.blocks.values():
-            # Sums along both axes are quick, and show a changed cell as well as swapped rows or columns.
-            bits = block.cells.view(f"u{block.cells.itemsize}")
-            arrays += [bits.sum(1, bits.dtype)[data.rows], bits.sum(0, bits.dtype)]
+            # Sums along both axes show a changed cell as well as swapped rows or columns.
+            by_row, by_column = block.sums
+            arrays += [by_row[data.rows].astype(by_column.dtype), by_column]
             checksum = zlib.crc32(repr([each.tolist() for each in block.dictionaries]).encode(), checksum)
         for array in arrays:
             checksum = zlib.crc32(array.data, checksum)

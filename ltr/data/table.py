@@ -4,12 +4,13 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ltr.data.sharding import Shard, ShardedMatrix
 from ltr.errors import InputError, Question, suggestion
 from ltr.feedback import Grades
 from ltr.registry import KINDS
@@ -99,12 +100,30 @@ class Coded:
 class Block:
     """The feature columns of one kind: numbers with NaN for missing, or codes into a dictionary each."""
 
-    cells: np.ndarray  # [rows, columns]
+    cells: Any  # [rows, columns]: an array, or under `torchrun` perhaps a `ShardedMatrix`.
     dictionaries: Sequence[np.ndarray] = ()
 
     @classmethod
     def of(cls, columns: Sequence[Coded]) -> "Block":
         return cls(np.stack([column.codes for column in columns]).T, [column.values for column in columns])
+
+    @classmethod
+    def sharded(cls, local: np.ndarray, shard: Shard) -> "Block":
+        if shard.rows is None:
+            return cls(local)
+        block, (by_row, by_column) = cls(ShardedMatrix(local, shard)), cls(local).sums
+        # Summed now, since only rank 0 checks a run's data, and it cannot gather alone.
+        vars(block)["sums"] = (
+            shard.whole(by_row),
+            np.sum(shard.group.all_gather(by_column), 0, by_column.dtype),
+        )
+        return block
+
+    @cached_property
+    def sums(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the cells' bits, by row and by column: quick checksums."""
+        bits = self.cells.view(f"u{self.cells.itemsize}")
+        return bits.sum(1, np.uint64), bits.sum(0, bits.dtype)
 
     def coded(self) -> list[Coded]:
         return [Coded(self.cells[:, index], values) for index, values in enumerate(self.dictionaries)]
@@ -141,9 +160,20 @@ class Table:
     weights: np.ndarray | None = None
     keep: np.ndarray | None = None  # The probability with which `ltr sample` kept each row.
     extras: Mapping[str, Any] = field(default_factory=dict)  # Other columns by name, as numbers or `Coded`.
+    shard: Shard = field(default_factory=Shard)
 
     def __len__(self) -> int:
         return len(self.queries.codes)
+
+    @cached_property
+    def local(self) -> "Table":
+        """The features of the rows that this process holds, as a table of their own."""
+
+        def held(cells: Any) -> np.ndarray:
+            return cells.local if isinstance(cells, ShardedMatrix) else self.shard.local(cells)
+
+        blocks = {kind: replace(block, cells=held(block.cells)) for kind, block in self.blocks.items()}
+        return Table(self.origin, self.schema, blocks, Coded(held(self.queries.codes), self.queries.values))
 
     @property
     def features(self) -> np.ndarray:

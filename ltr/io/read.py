@@ -21,6 +21,7 @@ from ltr.data.lists import (
 from ltr.data.shared_ids import check_held_out, in_several, merge_or_separate, separated
 from ltr.data.splits import Splits, check_trainable, make_splits
 from ltr.data.table import Schema, Table
+from ltr.distributed import SINGLE_PROCESS, ProcessGroup
 from ltr.errors import InputError, ask, some
 from ltr.io.numbers import read_numbers
 from ltr.io.paths import data_files, format_of
@@ -30,22 +31,25 @@ log = logging.getLogger(__name__)
 _MAX_GRADE = 31
 
 
-def read_splits(config: Config, schema: Schema | None = None) -> Splits:
+def read_splits(config: Config, schema: Schema | None = None, group: ProcessGroup = SINGLE_PROCESS) -> Splits:
     """The config's train, valid and test files, with the features of `schema` if there is one."""
     files, is_new = config.data, not schema or config.train.init
-    train = read_training_data(files.train, config, schema)
+    train = read_training_data(files.train, config, schema, group)
     schema = train.table.schema
     config = config.model_copy(update={"data": files.resolved(train.table.origin.roles)})
     held_out = config.with_data(label_file=None, shared_ids=files.shared_ids if is_new else _as_before(files))
-    valid = read_held_out(files.valid, held_out, Request(schema)) if files.valid else None
-    test = read_held_out(files.test, held_out, Request(schema)) if files.test else None
+    request = Request(schema, group=group)
+    valid = read_held_out(files.valid, held_out, request) if files.valid else None
+    test = read_held_out(files.test, held_out, request) if files.test else None
     if is_new:
         check_held_out({"train": train, "valid": valid, "test": test}, files)
     splits = make_splits(train, valid, test, files)
     if valid is None:
         return splits
     again = config.with_train(init=None)
-    return replace(splits, whole=lambda: read_training_data([*files.train, *files.valid], again, schema))
+    return replace(
+        splits, whole=lambda: read_training_data([*files.train, *files.valid], again, schema, group)
+    )
 
 
 def _as_before(config: DataConfig) -> str:
@@ -53,9 +57,13 @@ def _as_before(config: DataConfig) -> str:
     return "merge" if config.shared_ids == "auto" else config.shared_ids
 
 
-def read_training_data(paths: Sequence[Path], config: Config, schema: Schema | None = None) -> Dataset:
+def read_training_data(
+    paths: Sequence[Path], config: Config, schema: Schema | None = None, group: ProcessGroup = SINGLE_PROCESS
+) -> Dataset:
     labels = not config.data.preferences or config.metrics_need("labels")
-    request = Request(schema, labels, training=True, leaks=True, inherits=bool(config.train.init))
+    request = Request(
+        schema, labels, training=True, leaks=True, inherits=bool(config.train.init), group=group
+    )
     data = read_dataset(paths, config.data, request)
     check_trainable(data)
     return data

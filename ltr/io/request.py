@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ltr.data.table import Schema
+from ltr.distributed import SINGLE_PROCESS, ProcessGroup
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Request:
     inherits: bool = False  # Whether `schema` is `train.init`'s, so that a new column would go unlearned.
     by_name: bool = True  # Whether a column's name may give it a role, or leave it out.
     categories: Sequence[str] = ()  # The columns that a data frame types as categories.
+    group: ProcessGroup = SINGLE_PROCESS  # The processes among which the features are sharded.
 
     @property
     def is_rereading(self) -> bool:

@@ -69,17 +69,14 @@ def build_model(
 
 
 def _start_cross_encoder(model: Scorer, features: TrainingFeatures) -> None:
-    cross_encoder, pretrained, data = (
-        model.encoder.cross_encoder,
-        features.featurizer.pretrained,
-        features.data,
-    )
+    cross_encoder, pretrained = model.encoder.cross_encoder, features.featurizer.pretrained
+    data = features.data
     assert cross_encoder and pretrained and pretrained.finetuned
     weights = read_pretrained(pretrained.finetuned.name)["weights"]
     cross_encoder.network.load_state_dict({name: torch.from_numpy(each) for name, each in weights.items()})
     sample = Dataset(data.table, np.arange(len(data.rows)), data.offsets).subsample(_CALIBRATION_ROWS)
     relevance = data.feedback.relevance(data.offsets)[sample.rows]
-    cross_encoder.calibrate(features.take(sample.rows).pairs, relevance, sample.lengths)
+    cross_encoder.calibrate(features.pairs(sample.rows), relevance, sample.lengths)
 
 
 def copy_weights(source: Scorer, model: Scorer) -> Scorer:

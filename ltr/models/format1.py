@@ -108,7 +108,7 @@ def _checksum(splits: Splits, config: DataConfig) -> int:
         numbers.append(table.extras.get(config.split_time or ""))
         numbers.insert(0 if config.weight else len(numbers), table.weights)
         codes = [column for _, column, dictionary in table.columns() if dictionary is not None]
-        row_sums = table.features.view(np.uint32).sum(1, np.uint32)
+        row_sums = table.blocks["numeric"].sums[0].astype(np.uint32)
         by_row = [row_sums, feedback.labels, table.keep, *numbers, *codes]
         arrays = [data.offsets, *(column[data.rows] for column in by_row if column is not None)]
         if isinstance(pairs := data.feedback, Preferences):

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ltr.data.dataset import Dataset, centered, chunks
+from ltr.data.dataset import Dataset, centered, chunks, offsets_of
+from ltr.data.sharding import Rows
 
 _MAX_ROWS, _MAX_OPERATIONS = 50_000, 1e9
 _CHUNK_ROWS = 2048
@@ -13,17 +14,19 @@ _FULL_NOISE_SHARE, _NO_NOISE_SHARE = 0.15, 0.4
 
 
 class LinearProbe:
-    """`dense` gives the rescaled features of a slice of `data`'s rows. Each list weighs the same."""
+    """`dense` gives the rescaled features of some of `data`'s local rows. Each list weighs the same."""
 
-    def __init__(self, data: Dataset, dense: Callable[[slice], np.ndarray]) -> None:
+    def __init__(self, data: Dataset, dense: Callable[[Rows], np.ndarray]) -> None:
         self._data, self._dense = data, dense
         self._targets = data.centered(data.feedback.relevance(data.offsets))
         self._chunks, self._width = list(chunks(data.offsets, _CHUNK_ROWS)), dense(slice(1)).shape[1]
 
     def residuals(self) -> np.ndarray:
-        """What it leaves of each row's relevance, within its list."""
-        weights = self._solve(ridge=0.001)[0]
-        return self._targets - np.concatenate([self._centered(*chunk) @ weights for chunk in self._chunks])
+        """What it leaves of each local row's relevance, within its list."""
+        weights, lengths = self._solve(ridge=0.001)[0], self._data.lengths[self._data.is_local]
+        parts = chunks(offsets_of(lengths), _CHUNK_ROWS)
+        explained = [_centered(self._dense(rows), lengths[lists]) @ weights for lists, rows in parts]
+        return self._data.shard.local(self._targets) - np.concatenate(explained)
 
     def noise_scale(self) -> np.ndarray:
         """For each feature, from 1 down to 0 as its share of the explained variance grows.
@@ -43,11 +46,12 @@ class LinearProbe:
         for lists, rows in self._chunks[::step]:
             lengths = self._data.lengths[lists]
             root_weights = (lengths**-0.5).repeat(lengths)
-            x = self._centered(lists, rows) * root_weights[:, None]
+            x = _centered(self._data.shard.gather(self._dense, rows), lengths) * root_weights[:, None]
             gram, moments = gram + x.T @ x, moments + (self._targets[rows] * root_weights) @ x
         penalty = ridge * np.trace(gram) / width + 1e-9
         return np.linalg.solve(gram + penalty * np.eye(width), moments), moments
 
-    def _centered(self, lists: slice, rows: slice) -> np.ndarray:
-        # In float32, the order of the rows would show in the last bits of the records.
-        return centered(np.nan_to_num(self._dense(rows)).astype(np.float64), self._data.lengths[lists])
+
+def _centered(dense: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    # In float32, the order of the rows would show in the last bits of the records.
+    return centered(np.nan_to_num(dense).astype(np.float64), lengths)

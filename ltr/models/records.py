@@ -9,6 +9,8 @@ from torch import Tensor
 
 from ltr.columns.bags import lookup, take
 from ltr.data.dataset import offsets_of
+from ltr.data.sharding import Rows, union
+from ltr.distributed import ProcessGroup
 
 _KEY_RANGE = 2**41 - 21  # A prime that leaves 22 bits for a fold's number.
 _FOLD_BITS = 22
@@ -55,9 +57,16 @@ def _pooled(totals: Tensor) -> Tensor:
 
 
 class Tally:
-    """The training rows' keys for one record, sorted so that each fold's share can be taken out again."""
+    """The training rows' keys for one record, sorted so that each fold's share can be taken out again.
 
-    def __init__(self, record: Record, bags: Sequence[Tensor], folds: np.ndarray, ordered: bool) -> None:
+    A cell is one key in one fold. `keys` are those of all processes, and `key_of` is of the local cells.
+    """
+
+    _local: Rows
+
+    def __init__(
+        self, record: Record, bags: Sequence[Tensor], folds: np.ndarray, ordered: bool, group: ProcessGroup
+    ) -> None:
         """`folds` has a number for each row. If they are `ordered` in time, a row sees only earlier ones."""
         from scipy.sparse import csr_array
 
@@ -66,19 +75,22 @@ class Tally:
             part = record.keys_of([bag[start : start + step] for bag in bags]).numpy()
             lengths.append(np.count_nonzero(part, 1))
             keys.append(part[part > 0] << _FOLD_BITS | folds[start : start + step].repeat(lengths[-1]))
-        # A cell is one key in one fold.
         cells, cell_of = np.unique(np.concatenate(keys), return_inverse=True)
         entries = np.ones(len(cell_of)), cell_of, offsets_of(np.concatenate(lengths))
         self._rows_by_cells, self._ordered = csr_array(entries, (len(folds), len(cells))), ordered
+        self._group = group
+        cells, self._local = union(group, cells) if group.world_size > 1 else (cells, slice(None))
         starts_key = np.diff(cells >> _FOLD_BITS, prepend=0) > 0
-        self.keys, self.key_of = cells[starts_key] >> _FOLD_BITS, np.cumsum(starts_key) - 1
+        self.keys, self._key_of_all = cells[starts_key] >> _FOLD_BITS, np.cumsum(starts_key) - 1
+        self.key_of = self._key_of_all[self._local]
 
     def totals(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From a value for each row: each key's sum, and the part of it that each cell must not see."""
-        by_cell = values @ self._rows_by_cells
-        by_key = np.bincount(self.key_of, by_cell, len(self.keys))
-        later = np.cumsum(by_key)[self.key_of] - np.cumsum(by_cell) if self._ordered else 0
-        return by_key, by_cell + later
+        by_cell = np.zeros(len(self._key_of_all))
+        by_cell[self._local] = values @ self._rows_by_cells
+        by_key = np.bincount(self._key_of_all, self._group.all_reduce(by_cell), len(self.keys))
+        later = np.cumsum(by_key)[self._key_of_all] - np.cumsum(by_cell) if self._ordered else 0
+        return by_key, (by_cell + later)[self._local]
 
     def out_of_fold(self, priors: Sequence[float], sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The training rows' means under each prior and their log counts, from what each cell may see."""

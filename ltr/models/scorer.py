@@ -122,7 +122,7 @@ class Scorer(nn.Module):
     def features(self, data: Dataset) -> Iterator[Chunk]:
         """For each chunk of whole lists, their lengths and their rescaled features."""
         featurizer = self.encoder.featurizer
-        for lists, _, encoded in featurizer.encoded(data, self.device):
+        for lists, _, encoded in featurizer.encoded(data, self.device) if len(data) else ():
             features = Features(*(to_device(each, self.device) for each in featurizer.features(encoded)))
             yield data.lengths[lists], self.encoder.rescale(features)
 
@@ -139,7 +139,7 @@ class Scorer(nn.Module):
             self(*self.packed(lengths, features), max_rows=max_rows)[0].mean(0)[: len(features.dense)]
             for lengths, features in chunks
         ]
-        return torch.cat(scores).cpu().numpy()
+        return torch.cat(scores).cpu().numpy() if scores else np.empty(0, np.float32)
 
     def check(self, data: Dataset) -> None:
         """For data that a user brings: refuse recoded categories, and warn of columns that have broken."""
@@ -152,7 +152,7 @@ class Scorer(nn.Module):
 
     def score(self, data: Dataset) -> np.ndarray:
         """float32 scores in list order: the mean over the members."""
-        return self.score_features(self.features(data))
+        return data.shard.whole(self.score_features(self.features(data.local())))
 
     def evaluate(self, data: Dataset) -> Evaluation:
         self.check(data)

@@ -4,6 +4,7 @@ import os
 
 import torch
 
+from ltr.distributed import processes_on_node
 from ltr.errors import InputError
 
 
@@ -12,13 +13,12 @@ def pick_device(name: str) -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)
     if device.type == "cuda" and (gpus := torch.cuda.device_count()):
-        processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         if name == "cuda" and device.index >= gpus:
             remedy = f"Pass --nproc-per-node {gpus}, or --set train.device=cpu."
             raise InputError(
                 f"Each torchrun process needs a GPU of its own, and PyTorch finds {gpus}. {remedy}"
             )
-        if name != "cuda" and processes > 1:
+        if name != "cuda" and processes_on_node() > 1:
             raise InputError(f"train.device: torchrun's processes cannot share {name}. Use `cuda`.")
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"train.device: PyTorch finds no {name}. Use `auto`, or install a CUDA build of it.")

@@ -19,7 +19,6 @@ from ltr.metrics import Evaluation
 from ltr.models.checkpoint import load_model
 from ltr.models.scorer import Scorer
 from ltr.training.defaults import resolve
-from ltr.training.distributed import SINGLE_PROCESS, ProcessGroup
 from ltr.training.position_check import check_identified
 from ltr.training.trainer import Record, Trainer, best_epoch
 
@@ -63,9 +62,7 @@ class Fitted:
         return {name: model.evaluate(data) for name, (model, data) in parts.items() if data}
 
 
-def fit(
-    config: Config, splits: Splits, observers: Sequence[Observer] = (), group: ProcessGroup = SINGLE_PROCESS
-) -> Fitted:
+def fit(config: Config, splits: Splits, observers: Sequence[Observer] = ()) -> Fitted:
     """Train on `splits`, which must have the columns of `train.init`'s model if there is one."""
     refuse_unused(config.allowing_own_parts())
     valid, test = splits.valid, splits.test
@@ -80,8 +77,8 @@ def fit(
 
     def trainer_for(train: Dataset, valid: Dataset | None, refit: bool) -> Trainer:
         stored = next(filter(None, (each.stored_model(refit) for each in observers)), None)
-        stored = group.all_gather(stored)[0]
-        return Trainer(config, train, valid, stored or start, group, stored is not None, stable)
+        stored = train.group.all_gather(stored)[0]
+        return Trainer(config, train, valid, stored or start, stored is not None, stable)
 
     def train(trainer: Trainer, last: float = math.inf) -> None:
         for record in trainer.epochs(last):

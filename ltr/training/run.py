@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ltr.config import Config
 from ltr.data.splits import Splits, fingerprint
+from ltr.distributed import process_group
 from ltr.errors import InputError, RunError
 from ltr.files import write_bytes
 from ltr.io.read import read_splits
 from ltr.models.checkpoint import has_same_data, load_model, load_tensors, save_model, save_tensors, schema_of
 from ltr.models.scorer import Scorer
 from ltr.training.devices import pick_device
-from ltr.training.distributed import process_group
 from ltr.training.fit import Fitted, Observer, fit
 from ltr.training.folder import RunFolder
 from ltr.training.tracking import trackers
@@ -32,19 +32,20 @@ def run(config: Config, folder: RunFolder | None, resume: bool) -> tuple[RunFold
             source = folder.model_file
         schema = group.all_gather(schema_of(source))[0]
         if group.rank:
-            fit(config, read_splits(config, schema), (), group)
+            _ = fit(config, read_splits(config, schema, group)).results  # Every process scores its lists.
             return None
         checkpointer = Checkpointer(folder, resume)
         with trackers(config, lambda: checkpointer.started.path) as tracking:
             try:
-                fitted = fit(config, read_splits(config, schema), [checkpointer, *tracking], group)
+                fitted = fit(config, read_splits(config, schema, group), [checkpointer, *tracking])
             except RunError as error:
                 raise checkpointer.failed(error) from None
             if fitted.model is not fitted.selected:
                 _save(fitted.selected, fitted.history, checkpointer.started.selected_file)
                 save_model(fitted.model, checkpointer.started.model_file)
+            results = fitted.results
             for tracker in tracking:
-                tracker.on_results(fitted.results)
+                tracker.on_results(results)
     return checkpointer.started, fitted
 
 

@@ -25,7 +25,6 @@ from ltr.models.noise import Noise, PooledNoise
 from ltr.models.scorer import Scorer
 from ltr.progress import progress
 from ltr.training.devices import pick_device, pick_dtype
-from ltr.training.distributed import SINGLE_PROCESS, ProcessGroup
 from ltr.training.divergence import REMEDY, Pass, detecting_anomalies, first_divergence
 from ltr.training.graphs import Replayer
 from ltr.training.objective import Objective, Terms, click_loss
@@ -52,13 +51,12 @@ class Trainer:
         train: Dataset,
         valid: Dataset | None,
         start: Scorer | None = None,
-        group: ProcessGroup = SINGLE_PROCESS,
         resumes: bool = False,
         stable: Sequence[str] = (),
     ) -> None:
-        self.config, self.group, self.history = config, group, list[Record]()
+        self.config, self.group, self.history = config, train.group, list[Record]()
         self.is_stopped = False  # An observer may set it.
-        self.validate = Validator(valid, group) if valid else None
+        self.validate = Validator(valid) if valid else None
         device = pick_device(config.train.device)
         dtype = pick_dtype(config.train.precision, device)
         earlier = start.spec.fitted if start else None
@@ -109,12 +107,11 @@ class Trainer:
         order = random.permutation(len(self.lists.data))
         steps = range((epoch - 1) * self.steps_per_epoch, epoch * self.steps_per_epoch)
         measured = steps[:: math.ceil(len(steps) / _KL_STEPS)]  # The KL costs as much as the loss.
-        shard = slice(self.group.rank, None, self.group.world_size)
         passes, norms = [], {}
         self._totals.zero_()
         with progress(f"Epoch {epoch}", len(steps), "step") as advance:
             for step, start in zip(steps, range(0, len(order), self.lists_per_step), strict=True):
-                for plan in self.lists.plans(order[start : start + self.lists_per_step], shard):
+                for plan in self.lists.plans(order[start : start + self.lists_per_step]):
                     run = partial(self._forward_and_backward, plan, step, step in measured)
                     losses = self._replay((plan.shape, step in measured), run, (plan.extents, plan.weights))
                     passes.append(Pass(step, plan.lists, losses))

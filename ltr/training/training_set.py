@@ -12,7 +12,7 @@ from ltr.batching.padding import to_device
 from ltr.batching.plans import Plan, plans
 from ltr.batching.sampling import Sampler
 from ltr.config import Config
-from ltr.data.dataset import Dataset, chunks
+from ltr.data.dataset import Dataset, chunks, offsets_of
 from ltr.data.matrix import zeros
 from ltr.errors import InputError
 from ltr.feedback import position_buckets
@@ -27,6 +27,11 @@ from ltr.training.graphs import can_capture
 def trainable_lists(data: Dataset) -> Dataset:
     if not (useful := data.has_distinct_labels & (data.weights > 0)).any():
         raise InputError(f"{data}: every query with more than one label value has weight 0. Weight some.")
+    if not all(data.group.all_gather(bool(data.is_local[useful].any()))):
+        cause = (
+            f"one of the {data.group.world_size} processes holds none of the {useful.sum():,} training lists"
+        )
+        raise InputError(f"{data}: {cause}. Start fewer processes.")
     return data.select(useful)
 
 
@@ -45,7 +50,7 @@ class TrainingSet:
         self._batch_size = int(config.train.batch_size)
         self.is_capturable = self._features.dense.is_cuda and can_capture(config)
         if (positions := data.feedback.biased_positions) is not None:
-            self._buckets = to_device(position_buckets(positions), self._device)
+            self._buckets = to_device(position_buckets(data.shard.local(positions)), self._device)
         max_docs = int(config.sampling.max_docs) if config.sampling.max_docs else None
         negatives = config.sampling.negatives_per_positive
         if config.data.preferences:  # A sample could lose one side of a preference.
@@ -55,7 +60,7 @@ class TrainingSet:
     def _rescaled(self, features: TrainingFeatures, model: Scorer) -> Features:
         # Rescaled features are small numbers, so 16 bits hold them and halve this second copy.
         floats = torch.float16 if self._dtype == torch.float32 else self._dtype
-        count, first = len(features.data.rows), features.take(slice(1))
+        count, first = len(features.local.rows), features.take(slice(1))
         layouts = zip(
             (each.shape[1] for each in first), (floats, torch.int32, floats, torch.int32), strict=True
         )
@@ -67,7 +72,7 @@ class TrainingSet:
                 torch.from_numpy(array).view(dtype) if array.size else torch.empty(array.shape, dtype=dtype)
                 for array, dtype in arrays
             ]
-        for _, rows in chunks(features.data.offsets, CHUNK_ROWS[self._device.type]):
+        for _, rows in chunks(features.local.offsets, CHUNK_ROWS[self._device.type]):
             raw = Features(*(to_device(each, self._device) for each in features.take(rows)))
             for whole, part in zip(stored, model.encoder.rescale(raw), strict=True):
                 whole[rows] = part
@@ -77,31 +82,35 @@ class TrainingSet:
         """Every draw keeps as many rows of each list, so the tensors that CUDA graphs read are refilled."""
         is_first = not hasattr(self, "epoch")
         columns = self._kept_rows(random) if is_first or self._sampler.drops_rows else {}
-        count = len(columns["rows"] if columns else self.epoch.rows)
-        columns["tie_keys"] = random.random(count, np.float32)
+        # Each process draws for all lists, so that the draws do not depend on the number of processes.
+        tie_keys = random.random(self._lengths.sum(), np.float32)
+        columns["tie_keys"] = tie_keys[self.data.is_local.repeat(self._lengths)]
         if is_first:
-            offsets = columns["rows"].searchsorted(self.data.offsets)
+            self._offsets = offsets_of(self._lengths * self.data.is_local)
             tensors = {name: to_device(each, self._device) for name, each in columns.items()}
-            self.epoch = Epoch(offsets, self.data.feedback, self._top_label, **tensors)
+            self.epoch = Epoch(self.data.offsets, self.data.feedback, self._top_label, **tensors)
         else:
             for name, column in columns.items():
                 getattr(self.epoch, name).copy_(torch.from_numpy(column))
 
     def _kept_rows(self, random: np.random.Generator) -> dict[str, np.ndarray]:
-        keep, earlier = self._sampler.draw(random), self.data.table.keep
-        if earlier is not None:
-            keep *= earlier[self.data.rows]
-        rows = np.flatnonzero(keep)
-        is_sampled = self._sampler.drops_rows or earlier is not None
-        return {"rows": rows, "labels": self._labels[rows]} | ({"keep": keep[rows]} if is_sampled else {})
+        data, keep = self.data, self._sampler.draw(random)
+        if data.table.keep is not None:
+            keep *= data.table.keep[data.rows]
+        self._lengths = np.add.reduceat(keep > 0, data.offsets[:-1], dtype=np.int64)
+        rows = np.flatnonzero(keep := data.shard.local(keep))
+        columns = {"rows": rows, "labels": data.shard.local(self._labels)[rows]}
+        is_sampled = self._sampler.drops_rows or data.table.keep is not None
+        return columns | {"keep": keep[rows]} if is_sampled else columns
 
-    def plans(self, lists: np.ndarray, shard: slice) -> Iterator[Plan]:
-        """The forward passes of the update on `lists`."""
+    def plans(self, lists: np.ndarray) -> Iterator[Plan]:
+        """This process's forward passes of the update on `lists`."""
         total_weight = self._weights[lists].sum()
         for start in range(0, len(lists), self._batch_size):
-            chosen = lists[start : start + self._batch_size][shard]
+            chosen = lists[start : start + self._batch_size]
+            chosen = chosen[self.data.is_local[chosen]]
             weights = self._weights[chosen] / total_weight
-            yield from plans(chosen, weights, self.epoch.offsets, self._device.type, self.is_capturable)
+            yield from plans(chosen, weights, self._offsets, self._device.type, self.is_capturable)
 
     def inputs(self, batch: Batch) -> tuple[Features, Packed]:
         """Gathered where the data lives, which is the device if it had room."""

@@ -4,13 +4,11 @@ import logging
 from typing import Any
 
 import numpy as np
-import torch
 
 from ltr.data.dataset import Dataset
 from ltr.data.matrix import fits_in_memory
 from ltr.errors import InputError, RunError
 from ltr.models.scorer import Chunk, Scorer
-from ltr.training.distributed import ProcessGroup
 from ltr.training.divergence import REMEDY
 
 log = logging.getLogger(__name__)
@@ -18,8 +16,8 @@ _SMALL_BYTES = 50_000_000
 
 
 class Validator:
-    def __init__(self, data: Dataset, group: ProcessGroup) -> None:
-        self.data, self.group = data, group
+    def __init__(self, data: Dataset) -> None:
+        self.data, self._local = data, data.local()
         self._best_scores: np.ndarray | None = None
         self._was_collapsed, self._chunks = False, list[Chunk]()
 
@@ -47,17 +45,13 @@ class Validator:
         return means | {"collapsed": collapsed, "best": is_best}
 
     def _score(self, model: Scorer) -> np.ndarray:
-        """Each process scores its shard of the lists, and all get all scores."""
-        shard = np.arange(len(self.data)) % self.group.world_size == self.group.rank
-        scores = np.zeros(len(self.data.rows), np.float32)
-        if shard.any():
-            chunks = self._chunks or model.features(self.data.select(shard))
-            # Only the weights change between epochs. Many plain numbers are too large to keep twice.
-            is_worthwhile = len(self.data.table.blocks) > 1 or self._size(model) < _SMALL_BYTES
-            if not self._chunks and is_worthwhile and fits_in_memory(self._size(model)):
-                chunks = self._chunks = list(chunks)
-            scores[shard.repeat(self.data.lengths)] = model.score_features(chunks)
-        return self.group.all_reduce(torch.from_numpy(scores).to(model.device)).cpu().numpy()
+        """Each process scores its local lists, and all get all scores."""
+        chunks = self._chunks or model.features(self._local)
+        # Only the weights change between epochs. Many plain numbers are too large to keep twice.
+        is_worthwhile = len(self.data.table.blocks) > 1 or self._size(model) < _SMALL_BYTES
+        if not self._chunks and is_worthwhile and fits_in_memory(self._size(model)):
+            chunks = self._chunks = list(chunks)
+        return self.data.shard.whole(model.score_features(chunks))
 
     def _size(self, model: Scorer) -> int:
         featurizer = model.encoder.featurizer
@@ -66,4 +60,4 @@ class Validator:
             + 2 * sum(featurizer.token_widths)
             + sum(size for _, size in featurizer.vectors)
         )
-        return 4 * width * len(self.data.rows)
+        return 4 * width * len(self._local.rows)

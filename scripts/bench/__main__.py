@@ -6,7 +6,7 @@ from pathlib import Path
 from scripts.bench.workload import Workload
 
 SUITES = ["reading", "tables", "training", "losses", "metrics", "memory", "out_of_core", "commands"]
-SUITES += ["serving", "trees", "fit", "columns", "pretrained", "explain", "gpu"]
+SUITES += ["serving", "trees", "fit", "columns", "pretrained", "explain", "nodes", "gpu"]
 
 parser = argparse.ArgumentParser(prog="python -m scripts.bench", description="Time ltr beside its peers.")
 parser.add_argument("suites", nargs="+", choices=SUITES)

@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from ltr import Ranker
 from ltr.config import load_config
@@ -15,7 +14,7 @@ from ltr.io.read import read_splits
 from ltr.metrics import Evaluator
 from scripts.bench.serving import latency, session_of
 from scripts.bench.timing import header, ltr, ltr_train, row
-from scripts.bench.workload import Workload
+from scripts.bench.workload import Workload, generated
 
 TREES = ("catboost", "lightgbm")
 
@@ -28,7 +27,7 @@ def run(workload: Workload) -> None:
     header("rows", "ids", "whole process, s", "an epoch, s", "peak GB")
     with tempfile.TemporaryDirectory() as scratch:
         for rows, ids in ((100_000, 1000), (1_000_000, 1000), (1_000_000, 500_000)):
-            _growth(rows, ids, Path(scratch))
+            _growth(workload, rows, ids, Path(scratch))
         print()
         _onnx_latency(Path(scratch))
 
@@ -52,28 +51,8 @@ def _beside_trees(folder: Path) -> None:
     row(folder.name, *cells)
 
 
-def generated(rows: int, ids: int) -> pd.DataFrame:
-    """Lists of 20, with a query of 3 words, titles of 12, an item id and tags."""
-    random = np.random.default_rng(0)
-    words = np.array(["".join(random.choice(list("abcdefghijklmnop"), 6)) for _ in range(20_000)])
-
-    def texts(count: int, length: int, joiner: str = " ", vocabulary: int = len(words)) -> np.ndarray:
-        picked = words[(vocabulary ** random.random((count, length))).astype(int) - 1]
-        return np.array([joiner.join(each) for each in picked.tolist()], object)
-
-    items, lists = random.permutation(rows) % ids, np.arange(rows) // 20
-    labels = random.normal(size=ids)[items] + random.normal(size=rows) > 1
-    columns = {
-        "qid": lists,
-        "label": labels.astype(int),
-        "query": texts(rows // 20, 3)[lists],
-        "item_id": items,
-    }
-    return pd.DataFrame(columns | {"title": texts(ids, 12)[items], "tags": texts(ids, 3, "|", 50)[items]})
-
-
-def _growth(rows: int, ids: int, scratch: Path) -> None:
-    generated(rows, ids).to_parquet(data := scratch / "rows.parquet")
+def _growth(workload: Workload, rows: int, ids: int, scratch: Path) -> None:
+    data = workload.raw_table(rows, ids)
     done = ltr("train", "--data", data, "--out", run := scratch / f"{rows}-{ids}", "--set=train.epochs=2")
     last = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])
     row(f"{rows:,}", f"{ids:,}", done.seconds, last["seconds"], done.peak_gb)

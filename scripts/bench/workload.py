@@ -56,6 +56,13 @@ class Workload:
         """The training file, with its first 100,000 rows in one list."""
         return self.copies("one-long-list.txt", range(24), lambda row, query: query * (row >= 100_000))
 
+    @property
+    def uneven_shards(self) -> Path:
+        """The rows of `large`."""
+        for index, copies in enumerate((range(2), range(2, 24), range(24, 240))):
+            path = self.copies(f"shards/{index}.txt", copies)
+        return path.parent
+
     def lists_of(self, length: int) -> Path:
         return self.copies(f"lists-of-{length}.txt", range(24), lambda row, query: row // length)
 
@@ -97,6 +104,13 @@ class Workload:
                     getattr(frame, f"to_{form}")(file, index=False)
         return path
 
+    def raw_table(self, rows: int, ids: int) -> Path:
+        path = self.folder / f"raw-{rows}-{ids}.parquet"
+        if not path.exists():
+            with writing(path) as file:
+                generated(rows, ids).to_parquet(file)
+        return path
+
     def _lines(self) -> list[bytes]:
         lines = []
         for path in sorted(self.mslr.glob("*.txt*")):
@@ -114,3 +128,23 @@ def _widened(line: bytes, features: int) -> tuple[bytes, int, bytes]:
     if features != len(values):
         pairs = b" ".join(b"%d:%s" % (at + 1, values[at % len(values)]) for at in range(features)) + b"\n"
     return label, int(query[4:]), pairs
+
+
+def generated(rows: int, ids: int) -> pd.DataFrame:
+    """Lists of 20, with a query of 3 words, titles of 12, an item id and tags."""
+    random = np.random.default_rng(0)
+    words = np.array(["".join(random.choice(list("abcdefghijklmnop"), 6)) for _ in range(20_000)])
+
+    def texts(count: int, length: int, joiner: str = " ", vocabulary: int = len(words)) -> np.ndarray:
+        picked = words[(vocabulary ** random.random((count, length))).astype(int) - 1]
+        return np.array([joiner.join(each) for each in picked.tolist()], object)
+
+    items, lists = random.permutation(rows) % ids, np.arange(rows) // 20
+    labels = random.normal(size=ids)[items] + random.normal(size=rows) > 1
+    columns = {
+        "qid": lists,
+        "label": labels.astype(int),
+        "query": texts(rows // 20, 3)[lists],
+        "item_id": items,
+    }
+    return pd.DataFrame(columns | {"title": texts(ids, 12)[items], "tags": texts(ids, 3, "|", 50)[items]})

@@ -8,6 +8,7 @@ import torch
 from ltr import InputError, Ranker, evaluate
 from ltr.config import load_config
 from ltr.data.splits import hold_out
+from ltr.distributed import SINGLE_PROCESS
 from ltr.models.records import Record, Tally
 from tests.examples import read
 from tests.probes import differ, fit, lists_of, predict
@@ -52,7 +53,7 @@ def test_a_rows_record_holds_only_other_folds_or_the_past(ordered):
     random = np.random.default_rng(0)
     ids, folds, labels = random.integers(6, size=200), random.integers(4, size=200), random.normal(size=200)
     record = Record([0], [1], 2.0, np.empty(0), np.empty(0), np.empty(0))
-    tally = Tally(record, [torch.from_numpy(ids)[:, None]], folds, ordered)
+    tally = Tally(record, [torch.from_numpy(ids)[:, None]], folds, ordered, SINGLE_PROCESS)
     visible = [total[tally.key_of] - own for total, own in map(tally.totals, (labels, np.ones(200)))]
     sees = (
         (ids[:, None] == ids) & (ids > 0) & (folds[:, None] > folds if ordered else folds[:, None] != folds)

@@ -3,12 +3,15 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from ltr.data.dataset import hashes_of
 from ltr.data.matrix import GrowingMatrix
+from ltr.data.sharding import SHARD_SEED, Sharder
 from ltr.data.table import NUMERIC, TEXT, Block, Coded, Origin, Schema, Table
 from ltr.errors import InputError, some, suggestion
 from ltr.feedback import Grades
@@ -26,10 +29,11 @@ log = logging.getLogger(__name__)
 
 
 def read_letor(
-    paths: Sequence[Path], schema: Schema | None, ignore: Sequence[str], request: Request | None = None
+    paths: Sequence[Path], schema: Schema | None, ignore: Sequence[str], request: Request
 ) -> Table:
     """Read files as one, with the columns of `schema`, or without one with all that there are."""
-    features = _Features(paths, schema)
+    sharder = Sharder(request.group)
+    features = _Features(paths, schema, sharder)
     with progress("Reading", features.total_bytes, "B") as advance:
         files = [_read_file(path, features.take(path, advance)) for path in paths]
     schema, matrix = features.finish()
@@ -41,8 +45,10 @@ def read_letor(
     labels = np.concatenate([file.labels for file in files])
     keep = np.concatenate([file.keep for file in files])
     docs = _docs([part for file in files for part in file.docs])
-    table = Table(origin, schema, {NUMERIC: Block(matrix)}, _queries(files), Grades(labels), docs)
-    table = with_sidecars(table, request or Request(training=True))
+    shard = sharder.finish(origin)
+    blocks = {NUMERIC: Block.sharded(matrix, shard)}
+    table = Table(origin, schema, blocks, _queries(files), Grades(labels), docs, shard=shard)
+    table = with_sidecars(table, request)
     return replace(table, keep=keep) if (keep < 1).any() else table
 
 
@@ -57,8 +63,8 @@ def _column_of(name: str, schema: Schema, path: Path) -> int:
 class _Features:
     """Gathers the features of all windows, and learns which indices they use."""
 
-    def __init__(self, paths: Sequence[Path], schema: Schema | None) -> None:
-        self.schema, self.indices = schema, ANY_INDEX
+    def __init__(self, paths: Sequence[Path], schema: Schema | None, sharder: Sharder) -> None:
+        self.schema, self.indices, self.sharder = schema, ANY_INDEX, sharder
         if schema and not schema.columns:
             self.indices = range(0)
         elif schema:
@@ -100,10 +106,12 @@ class _Features:
             yield replace(window, features=features, uses_index_zero=targets.start == 0)
 
     def take(self, path: Path, advance: Advance) -> Iterator[Window]:
+        keys = _ListKeys(path)
         for window in self._parse(path):
+            held = self.sharder.deal(keys.of(window)) if self.sharder.is_needed else slice(None)
             self.bytes_read += len(window.text)
             share = self.bytes_read / self.total_bytes if self.total_bytes else 0
-            self.matrix.append(window.features[:, : self.indices.stop], share)
+            self.matrix.append(window.features[held, : self.indices.stop], share)
             self.first = 0 if window.uses_index_zero else self.first
             self.last = max(self.last, window.features.shape[1] - 1)
             self.not_finite += int(window.rows["not_finite"].sum())
@@ -117,6 +125,26 @@ class _Features:
             names = [str(index) for index in indices]
         schema = self.schema or Schema(dict.fromkeys(names, NUMERIC), first_index=indices.start)
         return schema, self.matrix.finish()[:, indices.start : indices.stop]
+
+
+class _ListKeys:
+    """For each row of a file's windows in turn, a number that the rows of its list share."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._done = path, 0
+
+    def of(self, window: Window) -> np.ndarray:
+        start, self._done = self._done, self._done + len(window.rows)
+        if all(window.queries):
+            return hashes_of(np.array(window.queries, TEXT), SHARD_SEED)[
+                window.rows["new_query"].cumsum() - 1
+            ]
+        return self._ends.searchsorted(np.arange(start, self._done), "right")
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        sizes = sidecar(self._path, ".query", ".group")
+        return np.cumsum(_list_sizes(sizes) if sizes else [])
 
 
 @dataclass(frozen=True)
@@ -158,14 +186,16 @@ def _read_file(path: Path, windows: Iterable[Window]) -> _File:
     if probabilities := sidecar(path, ".keep"):
         values = read_numbers(probabilities, "a probability above 0", lambda p: (p > 0) & (p <= 1), rows)
         keep = [values.astype(np.float32)]
-    return _File(path, np.concatenate(labels), np.concatenate(keep), _list_sizes(sizes, rows), None, docs)
+    if (lengths := _list_sizes(sizes)).sum() != rows:
+        cause = f"the sizes add up to {lengths.sum():,}, but the data has {rows:,} rows"
+        raise InputError(f"{sizes}: {cause}. Give each list's size on a line.")
+    return _File(path, np.concatenate(labels), np.concatenate(keep), lengths, None, docs)
 
 
-def _list_sizes(path: Path, rows: int) -> np.ndarray:
-    sizes = read_numbers(path, "a list size", lambda sizes: (sizes >= 0) & (sizes == sizes.round()))
-    if sizes.sum() != rows:
-        cause = f"the sizes add up to {sizes.sum():,.0f}, but the data has {rows:,} rows"
-        raise InputError(f"{path}: {cause}. Give each list's size on a line.")
+def _list_sizes(path: Path) -> np.ndarray:
+    sizes = read_numbers(
+        path, "a list size", lambda sizes: (abs(sizes) < 2**40) & (sizes == abs(sizes).round())
+    )
     return sizes[sizes > 0].astype(np.int64)
 
 

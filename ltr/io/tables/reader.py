@@ -13,7 +13,9 @@ import pyarrow as pa
 from ltr.columns.cells import as_text, concatenate, unescape_ids
 from ltr.columns.kind import kind_named
 from ltr.config import DataConfig
+from ltr.data.dataset import hashes_of
 from ltr.data.matrix import GrowingMatrix
+from ltr.data.sharding import SHARD_SEED, Shard, Sharder
 from ltr.data.table import NUMERIC, TEXT, Block, Origin, Schema, Table
 from ltr.errors import InputError, ParseError, Question, ask, setting, some
 from ltr.feedback import Clicks, Grades
@@ -76,31 +78,40 @@ def _read(files: Files, sample: pa.Table, plan: Plan, config: DataConfig, reques
     # Numbers go straight into their matrix, so that they are never held twice.
     dtypes = {kind: dtype for kind in schema.by_kind() if (dtype := kind_named(kind).dtype)}
     matrices = {kind: GrowingMatrix(schema.width(kind), dtype) for kind, dtype in dtypes.items()}
-    pieces, file_rows, done = list[Piece](), [], 0.0
+    pieces, file_rows, done, sharder = list[Piece](), list[int](), 0.0, Sharder(request.group)
     with progress("Reading", 100 * len(files), "%") as advance:
         for file in files:
             converter = Converter(file, sample if file is files[0] else _sample(file), plan, config, request)
-            start, parsed = matrices[NUMERIC].rows, 0
+            rows = parsed = 0
             try:
                 for piece in in_parallel(converter.convert, file.pieces(converter.names)):
                     advance(int(100 * (done + piece.share)) - int(100 * done))
                     parsed, done = parsed + piece.parsed_rows, done + piece.share
+                    rows += len(piece.roles["query"])
+                    held = sharder.deal(_list_keys(piece)) if sharder.is_needed else slice(None)
                     for kind, matrix in matrices.items():
-                        matrix.append(piece.features.pop(kind), done / len(files) if piece.share else 0)
+                        cells = piece.features.pop(kind)[held if kind_named(kind).is_sharded else slice(None)]
+                        matrix.append(cells, done / len(files) if piece.share else 0)
                     pieces += [piece] if len(piece.roles["query"]) else []
             except ParseError as error:
                 raise InputError(f"{file.locate(parsed + error.row)}: {error}") from None
             converter.check_all_seen()
-            file_rows.append(matrices[NUMERIC].rows - start)
-            if file_rows[-1]:
+            file_rows.append(rows)
+            if rows:
                 _check_no_totals(file, parsed, pieces[-1])
     if not pieces:
         raise InputError(f"{files[0].path}:1: the file holds no rows. Give one for each document.")
     origin = Origin([file.path for file in files], file_rows)
     if not_finite := sum(piece.not_finite for piece in pieces):
         log.info(f"{origin}: {not_finite:,} feature values are missing or infinite.")
-    blocks = {kind: _block(kind, matrices.get(kind), pieces) for kind in schema.by_kind()}
-    return _table(origin, schema, blocks, pieces, config)
+    shard = sharder.finish(origin)
+    blocks = {kind: _block(kind, matrices.get(kind), pieces, shard) for kind in schema.by_kind()}
+    return replace(_table(origin, schema, blocks, pieces, config), shard=shard)
+
+
+def _list_keys(piece: Piece) -> np.ndarray:
+    queries = concatenate([piece.roles["query"]], unescape_ids)
+    return hashes_of(queries.values, SHARD_SEED)[queries.codes]
 
 
 def _check_no_totals(file: TableFile, rows: int, piece: Piece) -> None:
@@ -109,9 +120,11 @@ def _check_no_totals(file: TableFile, rows: int, piece: Piece) -> None:
         raise InputError(f"{file.locate(rows - 1)}: {last[1]!r} looks like a row of totals. Delete it.")
 
 
-def _block(kind: str, matrix: GrowingMatrix | None, pieces: list[Piece]) -> Block:
+def _block(kind: str, matrix: GrowingMatrix | None, pieces: list[Piece], shard: Shard) -> Block:
     if matrix:
-        return Block(matrix.finish())
+        return (
+            Block.sharded(matrix.finish(), shard) if kind_named(kind).is_sharded else Block(matrix.finish())
+        )
     normalize = kind_named(kind).normalize
     columns = zip(*(piece.features[kind] for piece in pieces), strict=True)
     mapper: Callable[..., Any] = in_parallel if pieces[1:] else map
