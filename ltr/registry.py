@@ -1,6 +1,7 @@
 """The parts that a config can name. Each is imported on first use, so a config can be read without torch."""
 
 import pkgutil
+from functools import cache
 from typing import Any
 
 from ltr.errors import InputError, suggestion
@@ -40,10 +41,11 @@ METRICS = {
     "recall": "ltr.metrics.binary:Recall",
     "pair_accuracy": "ltr.metrics.pair_accuracy:PairAccuracy",
 }
+_resolve = cache(pkgutil.resolve_name)
 
 
 def load(registry: dict[str, str], name: str, what: str = "part") -> Any:
     """The class that `registry` has under `name`. `what` names the registry in the error."""
     if name not in registry:
         raise InputError(f"There is no {what} {name!r}. {suggestion(name, registry)}")
-    return pkgutil.resolve_name(registry[name])
+    return _resolve(registry[name])

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+CPU = torch.device("cpu")
 # Lists are padded apart when that saves this many cells: about the fixed cost of one call of a loss.
 _MIN_SAVED_CELLS = 30_000
 

@@ -59,6 +59,12 @@ def report(
             logging.getLogger(__name__).warning(f"{each.name}: {reason}")
     print(f"Wrote {out}")
     if importance:
-        means, margins = np.array([[drop.mean, drop.margin] for drop in importance.drops.values()], float).T
-        write_table(table_file, "feature", list(importance.drops), {"importance": means, "margin": margins})
+        measured = [(drop.mean, drop.margin) for drop in importance.drops.values()]
+        means, margins = np.array(measured + [(None, None)] * len(importance.skipped), float).T
+        write_table(
+            table_file,
+            "feature",
+            [*importance.drops, *importance.skipped],
+            {"importance": means, "margin": margins},
+        )
         print(f"Wrote {table_file}")

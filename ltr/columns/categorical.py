@@ -43,28 +43,34 @@ class Categorical(Kind):
     @staticmethod
     def normalize(values: pa.Array) -> pa.Array:
         """Letter case counts, since it does in ids."""
-        values = pc.replace_substring_regex(unescape_ids(values), r"^(-?\d+)\.0+$", r"\1")
+        if pc.match_substring(values := unescape_ids(values), ".0").true_count:  # A pattern compiles slowly.
+            values = pc.replace_substring_regex(values, r"^(-?\d+)\.0+$", r"\1")
         keyword = pc.index_in(pc.utf8_lower(values), pa.array(list(_KEYWORDS)))
+        if keyword.null_count == len(keyword):
+            return values
         return pc.coalesce(pa.array(_KEYWORDS.values(), values.type).take(keyword), values)
 
     @staticmethod
     def rejects(name: str, column: Coded, table: Table) -> str | None:
-        first, data = column.values[:100].tolist(), Dataset.of(table)
+        first = column.values[:100].tolist()
         if len(first) > 20 and len(amounts := list(filter(_AMOUNT.fullmatch, first))) > 0.9 * len(first):
             raise InputError(
                 f"{table.origin}: column {name!r} holds numbers with units, such as {amounts[0]!r}. "
                 "Remove the units, or name the column in data.ignore or data.categorical."
             )
-        codes, lists = column.codes[data.rows], np.arange(len(data)).repeat(data.lengths)
-        # Ids that number each list's rows would give away a file that is sorted by label.
-        indices, code_at = np.arange(len(codes)) - data.offsets[lists], np.empty(data.lengths.max(), np.int64)
-        code_at[indices] = codes
-        if is_id_name(name) and len(column.values) > 1 and (code_at[indices] == codes).mean() > 0.99:
+        if is_id_name(name) and len(column.values) > 1 and _numbers_the_rows(column, Dataset.of(table)):
             return "row numbers"
-        one_list = np.empty(len(column.values), np.int64)
+        if len(first) <= 20:
+            return None
+        codes, lists, one_list = column.codes, table.queries.codes, np.empty(len(column.values), np.int32)
         one_list[codes] = lists
-        recurs = np.bincount(codes, one_list[codes] != lists)[codes] > 0
-        return None if len(first) <= 20 or recurs.mean() >= _MIN_RECURRING else "values that seldom recur"
+        recurs = np.zeros(len(column.values), bool)
+        recurs[codes[one_list.take(codes) != lists]] = True
+        return (
+            None
+            if np.count_nonzero(recurs.take(codes)) >= _MIN_RECURRING * len(codes)
+            else "values that seldom recur"
+        )
 
     @staticmethod
     def fit(block: Block, train: Dataset, earlier: State | None, relative: bool) -> State:
@@ -97,3 +103,11 @@ class Categorical(Kind):
         split = make_node("Split", self.inputs, texts, axis=1, num_outputs=len(texts))
         lookups = map(Vocabulary.onnx_node, self.vocabularies, texts, ids)
         return [split, *lookups, make_node("Concat", ids, [output], axis=1)]
+
+
+def _numbers_the_rows(column: Coded, data: Dataset) -> bool:
+    """Ids that number each list's rows would give away a file that is sorted by label."""
+    codes, code_at = column.codes[data.rows], np.empty(data.lengths.max(), np.int32)
+    indices = np.arange(len(codes)) - data.offsets[:-1].repeat(data.lengths)
+    code_at[indices] = codes
+    return bool((code_at[indices] == codes).mean() > 0.99)

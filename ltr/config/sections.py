@@ -33,7 +33,7 @@ class TrainConfig(Section):
     """Lists in a forward pass. Several processes share them."""
     accumulate: PositiveInt = 1
     """Forward passes in an update."""
-    lr: PositiveFloat = 0.003
+    lr: PositiveFloat | Auto = "auto"
     """AdamW's peak learning rate."""
     finetune_lr: PositiveFloat = 6e-5
     """The peak learning rate of the cross-encoder that `model.finetune` trains."""

@@ -35,7 +35,7 @@ def memory_limit() -> float:
 
 def fits_in_memory(size: int) -> bool:
     """A run holds several matrices, so one may take a third of the memory."""
-    return size <= max((memory_limit() - _PROGRAM_BYTES) / 3, 32 << 20)
+    return size <= 32 << 20 or size <= (memory_limit() - _PROGRAM_BYTES) / 3
 
 
 def zeros(rows: int, columns: int, dtype: DTypeLike = np.float32) -> np.ndarray:

@@ -112,8 +112,11 @@ class Sharder:
 
 def union(group: ProcessGroup, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values of all processes, ascending, and the index among them of each of these."""
-    own, index = np.unique(values, return_inverse=True)
-    if group.world_size == 1:
-        return own, index
-    every = np.unique(np.concatenate(group.all_gather(own)))
-    return every, every.searchsorted(own)[index]
+    every = sorted_distinct(np.concatenate(group.all_gather(sorted_distinct(values))))
+    return every, every.searchsorted(values)
+
+
+def sorted_distinct(values: np.ndarray) -> np.ndarray:
+    """`np.unique` takes a hash table for this, which on millions of integers is many times slower."""
+    ascending = np.sort(values)
+    return np.concatenate([ascending[:1], ascending[1:][ascending[1:] != ascending[:-1]]])

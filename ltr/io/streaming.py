@@ -16,7 +16,7 @@ from ltr.files import reading
 
 WINDOW_BYTES = 2 << 20
 MAX_LINE_BYTES = 4 << 20
-THREADS = min(os.cpu_count() or 1, 8)
+THREADS = min((os.cpu_count() or 1) + 1, 8)  # The spare one works while another waits for Python's lock.
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from ltr.losses.lists import argsort
+from ltr.losses.lists import ascending
 
 
 def log_gain(labels: Tensor) -> Tensor:
@@ -34,7 +34,7 @@ def normalized_gains(labels: Tensor, counts: Tensor | None = None) -> Tensor:
     gains = relative_gains(labels)
     if counts is None:
         ranks = torch.arange(gains.shape[-1], 0, -1, dtype=gains.dtype, device=gains.device)
-        ideal_dcg = (gains.gather(-1, argsort(gains.detach())) * discount(ranks)).sum(-1)
+        ideal_dcg = ascending(gains) @ discount(ranks)
     else:
         sorted_gains, order = gains.sort(descending=True)
         counts = counts.gather(-1, order).clamp(min=1)

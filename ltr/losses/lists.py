@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -64,8 +65,16 @@ def mask_logits(logits: Tensor, mask: Tensor) -> Tensor:
 
 def argsort(keys: Tensor) -> Tensor:
     """Ascending along the last axis, with ties in any order. On a CPU, NumPy's is several times as fast."""
-    is_plain = keys.is_cpu and not torch.compiler.is_compiling()
-    return torch.from_numpy(keys.numpy().argsort()) if is_plain else keys.argsort()
+    return torch.from_numpy(keys.numpy().argsort()) if _is_plain(keys) else keys.argsort()
+
+
+def ascending(values: Tensor) -> Tensor:
+    """Sorted along the last axis."""
+    return torch.from_numpy(np.sort(values.numpy())) if _is_plain(values) else values.sort().values
+
+
+def _is_plain(values: Tensor) -> bool:
+    return values.is_cpu and not (values.requires_grad or torch.compiler.is_compiling())
 
 
 def reduce(losses: Tensor, reduction: Reduction) -> Tensor:

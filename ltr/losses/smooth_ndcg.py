@@ -7,6 +7,7 @@ from torch import Tensor
 from ltr.config.losses import Loss
 from ltr.losses.gains import discount, normalized_gains
 from ltr.losses.lists import Lists, Reduction, mask_logits, reduce
+from ltr.losses.sinkhorn import doubly_stochastic_form
 from ltr.losses.tiles import Sorted, Tile
 
 _MIN_LOG_WEIGHT = -50.0  # Smaller weights are negligible, and would become slow denormal floats.
@@ -66,13 +67,8 @@ def neural_ndcg(
         factors = size + 1 - 2 * ranks
         logits = factors[..., None] * scores[..., None, :] + mask_logits(-abs_diff_sums, mask)[..., None, :]
         weights = logits.log_softmax(-1).clamp(min=_MIN_LOG_WEIGHT).exp()
-        # Only the scaling vectors are updated, so that no iteration allocates a new matrix.
-        row_scale = marginals.expand_as(scores)
-        for _ in range(iterations):
-            col_scale = marginals / (row_scale[..., None, :] @ weights)[..., 0, :].where(mask, 1)
-            row_scale = marginals / (col_scale[..., None, :] @ weights.mT)[..., 0, :].where(mask, 1)
-        ranked_gains = row_scale * ((col_scale * tile.select(gains))[..., None, :] @ weights.mT)[..., 0, :]
-        return -ranked_gains @ discount(ranks.to(ranked_gains.dtype))
+        discounts = discount(ranks.to(weights.dtype))
+        return -doubly_stochastic_form(weights, discounts, tile.select(gains), marginals, iterations)
 
     return reduce(lists.sum_tiles(tile_loss), reduction)
 

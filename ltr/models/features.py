@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from ltr.batching.padding import CPU
 from ltr.columns.bags import lookup, take
 from ltr.columns.kind import Encoded, Kind, ListMean, State, kind_named
 from ltr.data.dataset import Dataset, chunks
 from ltr.data.table import Schema
+from ltr.models.layout import Packed
 from ltr.models.pretrained.columns import Pretrained
 from ltr.models.records import Record
 
-CPU = torch.device("cpu")
 CHUNK_ROWS = {"cpu": 2048, "cuda": 32_768}  # A chunk should stay in a CPU's cache, and fill a GPU.
 MAX_EMBEDDED_IDS = 16  # Of one row's bag.
 
@@ -61,7 +61,7 @@ class Featurizer:
         ]
         for lists, rows in chunks(data.offsets, CHUNK_ROWS[device.type]):
             inputs = [[torch.as_tensor(each) for each in gather(data.rows[rows])] for gather in gathers]
-            yield lists, rows, self.encode(inputs, _list_mean(data.lengths[lists]))
+            yield lists, rows, self.encode(inputs, Packed.of(data.lengths[lists]).mean)
 
     def encode(self, inputs: Sequence[Sequence[Tensor]], mean: ListMean) -> Encoded:
         """Derived features are computed in float64, so that every runtime rounds them to the same float32."""
@@ -89,13 +89,3 @@ def concatenated(blocks: Sequence[Tensor]) -> Tensor:
     """Side by side, and without a copy if only one has columns."""
     filled = [block for block in blocks if block.shape[1]] or [blocks[0]]
     return filled[0] if len(filled) == 1 else torch.cat(filled, 1)
-
-
-def _list_mean(lengths: np.ndarray) -> ListMean:
-    def mean(values: Tensor) -> Tensor:
-        counts = torch.from_numpy(lengths)
-        lists = torch.repeat_interleave(counts)
-        sums = values.new_zeros(len(lengths), values.shape[1]).index_add_(0, lists, values)
-        return (sums / counts[:, None]).index_select(0, lists)
-
-    return mean

@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ltr.batching.padding import CPU
 from ltr.columns.kind import Encoded, State, kind_named
 from ltr.config import Config
 from ltr.data.dataset import Dataset
 from ltr.data.matrix import GrowingMatrix, zeros
 from ltr.data.sharding import Rows, union
 from ltr.errors import some
-from ltr.models.features import CPU, Features, Featurizer, concatenated
+from ltr.models.features import Features, Featurizer, concatenated
 from ltr.models.pretrained.columns import fit_pretrained
 from ltr.models.probe import LinearProbe
 from ltr.models.record_fitting import RecordFitter

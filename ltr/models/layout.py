@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 
-from ltr.batching.padding import length_groups, padded_index, to_device
+from ltr.batching.padding import CPU, length_groups, padded_index, to_device
 from ltr.data.dataset import offsets_of
 
 OnLists = Callable[[Tensor, Tensor | None], Tensor]
@@ -39,8 +39,13 @@ class Packed(Layout):
     rows: int
     keep: Tensor | None = None  # In a mean, a sampled row stands for 1 / keep.
 
+    @classmethod
+    def of(cls, lengths: np.ndarray, filler: int = 0, device: torch.device = CPU) -> "Packed":
+        return cls(to_device(np.append(lengths, filler), device), int(lengths.sum()) + filler)
+
     def mean(self, x: Tensor) -> Tensor:
-        return self._sums(x, self._weights).index_select(0, self._lists)
+        sums = self._sums(x if self.keep is None else x / self.keep[:, None])
+        return (sums / self._sizes).index_select(0, self._lists)
 
     def first(self, x: Tensor) -> Tensor:
         """For each row, the first of its list."""
@@ -51,12 +56,10 @@ class Packed(Layout):
         mixed = [function(x.index_select(0, rows).unflatten(0, mask.shape), mask) for rows, mask in groups]
         return torch.cat([group.flatten(0, 1) for group in mixed]).index_select(0, cells)
 
-    def _sums(self, x: Tensor, weights: Tensor) -> Tensor:
+    def _sums(self, x: Tensor) -> Tensor:
         if x.is_cuda and torch.is_grad_enabled():  # Far quicker there, but it adds in no fixed order.
-            return x.new_zeros(len(self.lengths), x.shape[1]).index_add_(0, self._lists, x * weights[:, None])
-        return embedding_bag(
-            torch.arange(self.rows, device=x.device), x, self._starts, mode="sum", per_sample_weights=weights
-        )
+            return x.new_zeros(len(self.lengths), x.shape[1]).index_add_(0, self._lists, x)
+        return embedding_bag(torch.arange(self.rows, device=x.device), x, self._starts, mode="sum")
 
     @cached_property
     def _starts(self) -> Tensor:
@@ -67,11 +70,9 @@ class Packed(Layout):
         return torch.repeat_interleave(self.lengths, output_size=self.rows)
 
     @cached_property
-    def _weights(self) -> Tensor:
-        if self.keep is None:
-            return self.lengths.reciprocal().index_select(0, self._lists)
-        counts = self.keep.reciprocal()
-        return counts / self._sums(torch.ones_like(counts)[:, None], counts)[self._lists, 0]
+    def _sizes(self) -> Tensor:
+        sizes = self.lengths[:, None] if self.keep is None else self._sums(self.keep.reciprocal()[:, None])
+        return sizes.clamp(min=1)
 
     @cached_property
     def _padding(self) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:

@@ -41,7 +41,6 @@ def constrain(model: "Scorer") -> None:
     for name, (low, high) in weight_bounds(model).items():
         weight = model.get_parameter(name)
         weight.copy_(torch.where((low <= weight) & (weight <= high), weight, -weight).clamp(low, high))
-    if any(
-        model.encoder.directions
-    ):  # A tiny weight would be clamped to 0 before its unit had learned anything.
+    # A tiny weight would be clamped to 0 before its unit had learned anything.
+    if any(model.encoder.directions):
         model.head.weight.mul_(_HEAD_SCALE)

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from ltr.data.dataset import Dataset, centered, chunks, offsets_of
+from ltr.data.dataset import Dataset, chunks, offsets_of
 from ltr.data.sharding import Rows
+from ltr.models.layout import Packed
 
 _MAX_ROWS, _MAX_OPERATIONS = 50_000, 1e9
 _CHUNK_ROWS = 2048
@@ -23,10 +26,13 @@ class LinearProbe:
 
     def residuals(self) -> np.ndarray:
         """What it leaves of each local row's relevance, within its list."""
-        weights, lengths = self._solve(ridge=0.001)[0], self._data.lengths[self._data.is_local]
+        weights, lengths = (
+            torch.from_numpy(self._solve(ridge=0.001)[0]),
+            self._data.lengths[self._data.is_local],
+        )
         parts = chunks(offsets_of(lengths), _CHUNK_ROWS)
         explained = [_centered(self._dense(rows), lengths[lists]) @ weights for lists, rows in parts]
-        return self._data.shard.local(self._targets) - np.concatenate(explained)
+        return self._data.shard.local(self._targets) - torch.cat(explained).numpy()
 
     def noise_scale(self) -> np.ndarray:
         """For each feature, from 1 down to 0 as its share of the explained variance grows.
@@ -45,13 +51,16 @@ class LinearProbe:
         step = len(self._targets) // int(min(_MAX_ROWS, _MAX_OPERATIONS / width**2 + 10 * width)) + 1
         for lists, rows in self._chunks[::step]:
             lengths = self._data.lengths[lists]
-            root_weights = (lengths**-0.5).repeat(lengths)
-            x = _centered(self._data.shard.gather(self._dense, rows), lengths) * root_weights[:, None]
-            gram, moments = gram + x.T @ x, moments + (self._targets[rows] * root_weights) @ x
+            x = _centered(self._data.shard.gather(self._dense, rows), lengths)
+            weighted = x.T / torch.from_numpy(lengths.repeat(lengths))
+            gram += (weighted @ x).numpy()
+            moments += (weighted @ torch.from_numpy(self._targets[rows])).numpy()
         penalty = ridge * np.trace(gram) / width + 1e-9
         return np.linalg.solve(gram + penalty * np.eye(width), moments), moments
 
 
-def _centered(dense: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _centered(dense: np.ndarray, lengths: np.ndarray) -> Tensor:
+    """A tensor, since NumPy's threads for a matrix product would compete with torch's."""
     # In float32, the order of the rows would show in the last bits of the records.
-    return centered(np.nan_to_num(dense).astype(np.float64), lengths)
+    x = torch.from_numpy(dense).nan_to_num().double()
+    return x - Packed.of(lengths).mean(x)

@@ -9,11 +9,12 @@ from torch import Tensor
 
 from ltr.columns.bags import lookup, take
 from ltr.data.dataset import offsets_of
-from ltr.data.sharding import Rows, union
+from ltr.data.sharding import Rows, sorted_distinct, union
 from ltr.distributed import ProcessGroup
 
 _KEY_RANGE = 2**41 - 21  # A prime that leaves 22 bits for a fold's number.
 _FOLD_BITS = 22
+_CHUNK_KEYS = 1 << 17  # Few enough to be sorted within a CPU's cache.
 _MULTIPLIER = 2_654_435_761
 
 
@@ -70,13 +71,25 @@ class Tally:
         """`folds` has a number for each row. If they are `ordered` in time, a row sees only earlier ones."""
         from scipy.sparse import csr_array
 
-        lengths, keys, step = [], [], max(2**22 // int(np.prod(record.widths)), 1)
+        lengths, distinct, inverses = [], [], []
+        step = max(_CHUNK_KEYS // int(np.prod(record.widths)), 1)
         for start in range(0, len(folds), step):
             part = record.keys_of([bag[start : start + step] for bag in bags]).numpy()
             lengths.append(np.count_nonzero(part, 1))
-            keys.append(part[part > 0] << _FOLD_BITS | folds[start : start + step].repeat(lengths[-1]))
-        cells, cell_of = np.unique(np.concatenate(keys), return_inverse=True)
-        entries = np.ones(len(cell_of)), cell_of, offsets_of(np.concatenate(lengths))
+            keys = part[part > 0] << _FOLD_BITS | folds[start : start + step].repeat(lengths[-1])
+            cells, inverse = np.unique(keys, return_inverse=True)
+            distinct.append(cells)
+            inverses.append(inverse.astype(np.int32))
+        cells = sorted_distinct(np.concatenate(distinct))
+        for own, index in zip(distinct, inverses, strict=True):
+            index[:] = cells.searchsorted(own)[index]
+        offsets = offsets_of(np.concatenate(lengths))
+        # With int64 offsets, SciPy would widen the indices too.
+        entries = (
+            np.ones(offsets[-1]),
+            np.concatenate(inverses),
+            offsets.astype(np.min_scalar_type(-1 - offsets[-1])),
+        )
         self._rows_by_cells, self._ordered = csr_array(entries, (len(folds), len(cells))), ordered
         self._group = group
         cells, self._local = union(group, cells) if group.world_size > 1 else (cells, slice(None))

@@ -47,7 +47,7 @@ class Head(nn.Module):
     def forward(self, hidden: Tensor) -> Tensor:
         # One product with a block-diagonal matrix, since elementwise ones would pass over `hidden` thrice.
         blocks = (self.identity * self.weight).flatten(1).to(hidden.dtype)
-        return (hidden @ blocks.T).float().T + self.offset
+        return (blocks @ hidden.T).float() + self.offset
 
 
 class Scorer(nn.Module):
@@ -130,7 +130,7 @@ class Scorer(nn.Module):
         """A chunk with filler rows up to a size that is quick, and its layout."""
         filler = rounded_rows(len(features.dense)) - len(features.dense)
         filled = Features(*(pad(each, (0, 0, 0, filler)) for each in features))
-        return filled, Packed(to_device(np.append(lengths, filler), self.device), len(filled.dense))
+        return filled, Packed.of(lengths, filler, self.device)
 
     @torch.no_grad()
     def score_features(self, chunks: Iterable[Chunk]) -> np.ndarray:
@@ -154,6 +154,7 @@ class Scorer(nn.Module):
         """float32 scores in list order: the mean over the members."""
         return data.shard.whole(self.score_features(self.features(data.local())))
 
-    def evaluate(self, data: Dataset) -> Evaluation:
+    def evaluate(self, data: Dataset, scores: np.ndarray | None = None) -> Evaluation:
+        """`scores` are its own, if they are known."""
         self.check(data)
-        return self.evaluator(data, self.score(data))
+        return self.evaluator(data, self.score(data) if scores is None else scores)

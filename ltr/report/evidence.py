@@ -66,6 +66,7 @@ def feature_importance(importance: Importance, run: Run) -> dict[str, Any]:
         "responses": curves,
         "rows": rows,
         "features": len(importance.drops),
+        "skipped": len(importance.skipped),
         "queries": importance.lists,
         "sampled": sampled,
     }

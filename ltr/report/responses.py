@@ -14,9 +14,8 @@ _ROWS, _ROWS_WITH_TRANSFORMERS = 4000, 500
 @dataclass(frozen=True)
 class Response:
     values: np.ndarray
-    changes: (
-        np.ndarray
-    )  # [3, values]: the quartiles, over documents, of the score less its mean over `values`.
+    # [3, values]: the quartiles, over documents, of the score less its mean over `values`.
+    changes: np.ndarray
 
 
 def responses(model: Scorer, data: Dataset, names: list[str]) -> dict[str, Response]:

@@ -28,7 +28,7 @@ def resolve(config: Config, train: Dataset, inherited: Architecture | None = Non
         validate(config.model_dump(mode="json"))
     model = _inherit(config.model, inherited) if inherited else _default_model(config.model, train)
 
-    training = _default_training(config.train, train, model.finetune)
+    training = _default_training(config, train, model.finetune)
     default = train.feedback.default_loss(train.offsets, distilled=bool(config.data.label_file))
     terms = config.loss.terms
     loss, *plus = (term.resolved(default) if isinstance(term, AutoLoss) else term for term in terms)
@@ -37,13 +37,18 @@ def resolve(config: Config, train: Dataset, inherited: Architecture | None = Non
     return config.model_copy(update={"model": model, "train": training, "loss": loss, "sampling": sampling})
 
 
-def _default_training(training: TrainConfig, train: Dataset, finetune: bool) -> TrainConfig:
-    lists, is_flat_ended = int(train.has_distinct_labels.sum()), training.patience == "auto"
-    most = 8 if finetune else 64
-    if len(train.table.blocks) == 1:  # Short lists of numbers are so cheap that a step's calls would rule.
+def _default_training(config: Config, train: Dataset, finetune: bool) -> TrainConfig:
+    training, lists = config.train, int(train.has_distinct_labels.sum())
+    is_flat_ended, most = training.patience == "auto", 8 if finetune else 64
+    if is_numeric := len(train.table.blocks) == 1:  # Numbers are so cheap that a step's calls would rule.
         most = max(most, 2 ** round(math.log2(_BATCH_ROWS / train.lengths.mean())))
-    training = with_auto_as(training, {"batch_size": min(max(2 ** round(math.log2(lists / 40)), 4), most)})
+    # The default network learns many lists of numbers as well in fewer and longer steps.
+    is_default = config.model.hidden == training.batch_size == "auto" and not training.init
+    takes_long_steps = is_default and is_numeric and lists >= _MANY_LISTS
+    batch_size = 2 ** round(math.log2(lists / (20 if takes_long_steps else 40)))
+    training = with_auto_as(training, {"batch_size": min(max(batch_size, 4), most)})
     steps = math.ceil(lists / (int(training.batch_size) * training.accumulate))
+    training = with_auto_as(training, {"lr": 0.006 if takes_long_steps and steps < 50 else 0.003})
     values = {"epochs": min(max(math.ceil(800 / steps), 10), 30), "patience": 10, "min_gain": 0.0}
     if lists >= _MANY_LISTS:  # Validation is then steady enough to show when it has gone flat.
         values = {"epochs": 10, "patience": 2 if steps >= 100 else 3, "min_gain": 0.001 * is_flat_ended}
@@ -62,9 +67,8 @@ def _default_model(model: ModelConfig, train: Dataset) -> ModelConfig:
         values |= OWN_BACKBONE
     elif model.hidden == "auto":  # Whoever sets the layer sizes gets that plain network.
         values |= _SMALL if lists < _MANY_LISTS else _LARGE
-        if (
-            lists >= _MANY_LISTS and len(blocks) == 1
-        ):  # On numbers alone, the members take nearly all the time.
+        # On numbers alone, the members take nearly all the time.
+        if lists >= _MANY_LISTS and len(blocks) == 1:
             values["members"] = 2
     # A match or a document's date means most beside those of the list's other rows.
     if "text" in blocks or ("times" in blocks and varying_columns(blocks["times"], train)):

@@ -4,8 +4,10 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from ltr.columns.unseen import stable_columns
 from ltr.config import Config, ModelConfig
@@ -50,6 +52,7 @@ class Fitted:
     history: list[Record]
     valid: Dataset | None
     test: Dataset | None
+    valid_scores: np.ndarray | None  # Those of `selected`, if training has them.
 
     @property
     def best_epoch(self) -> int:
@@ -58,8 +61,8 @@ class Fitted:
     @cached_property
     def results(self) -> dict[str, Evaluation]:
         """Of "valid" and "test", where they exist."""
-        parts = {"valid": (self.selected, self.valid), "test": (self.model, self.test)}
-        return {name: model.evaluate(data) for name, (model, data) in parts.items() if data}
+        results = {"valid": self.selected.evaluate(self.valid, self.valid_scores)} if self.valid else {}
+        return results | ({"test": self.model.evaluate(self.test)} if self.test else {})
 
 
 def fit(config: Config, splits: Splits, observers: Sequence[Observer] = ()) -> Fitted:
@@ -91,8 +94,10 @@ def fit(config: Config, splits: Splits, observers: Sequence[Observer] = ()) -> F
     check_identified(trainer.model, splits.train)
     del splits  # The trainer has its own smaller copy of the features.
     train(trainer)
+    scores = trainer.validate.best_scores if trainer.validate else None
+    fitted = Fitted(trainer.best, trainer.best, trainer.history, valid, test, scores)
     if not (whole and valid):
-        return Fitted(trainer.best, trainer.best, trainer.history, valid, test)
+        return fitted
 
     log.info(f"Refitting on train and valid, up to epoch {best_epoch(trainer.history)}")
     # A resumed run's model may be older than some settings, whose defaults must not change its refit.
@@ -101,7 +106,7 @@ def fit(config: Config, splits: Splits, observers: Sequence[Observer] = ()) -> F
     for observer in observers:
         observer.on_refit(refit)
     train(refit, best_epoch(trainer.history))
-    return Fitted(refit.best, trainer.best, trainer.history, valid, test)
+    return replace(fitted, model=refit.best)
 
 
 @contextmanager

@@ -39,7 +39,7 @@ class Optimizer:
             parameter.grad = gradients[name].view_as(parameter)
         split = sum(size for name, size in self._sizes.items() if name not in finetuned)
         self._groups = [(slice(split), 1.0)]
-        self._groups += [(slice(split, None), config.finetune_lr / config.lr)] if finetuned else []
+        self._groups += [(slice(split, None), config.finetune_lr / float(config.lr))] if finetuned else []
         self._bounded = [
             (parameters[name].data, *(each.to(self.weights.device) for each in ends))
             for name, ends in bounds.items()
@@ -66,10 +66,10 @@ class Optimizer:
     def rate(self, step: int) -> float:
         """The learning rate of update `step`, counted from 0."""
         if step < (warmup := int(self.config.warmup_steps)):
-            return self.config.lr * (step + 1) / warmup
+            return float(self.config.lr) * (step + 1) / warmup
         done = (step - warmup) / max(self.total_steps - warmup, 1)
         factors = {"cosine": (1 + math.cos(math.pi * done)) / 2, "linear": 1 - done, "constant": 1.0}
-        return self.config.lr * factors[self.config.schedule]
+        return float(self.config.lr) * factors[self.config.schedule]
 
     def step(self, step: int) -> Tensor:
         """Apply and clear the gradient. Returns its norm before clipping."""

@@ -114,9 +114,8 @@ class MLflow(Tracker):
             self._mlflow.log_metrics(
                 {_plain(key): value for key, value in values.items()}, epoch, run_id=self._run
             )
-        except (
-            self._mlflow.MlflowException
-        ) as error:  # The run folder still has it, and the training goes on.
+        except self._mlflow.MlflowException as error:
+            # The run folder still has it, and the training goes on.
             log.warning(f"MLflow did not take epoch {epoch}: {error.message}")
 
     def close(self, succeeded: bool) -> None:

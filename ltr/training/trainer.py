@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ltr.batching.padding import CPU
 from ltr.batching.plans import Plan
 from ltr.config import Config
 from ltr.data.dataset import Dataset
 from ltr.errors import RunError
 from ltr.models.build import build_model, copy_weights
-from ltr.models.features import CPU
 from ltr.models.fitting import TrainingFeatures
 from ltr.models.monotone import weight_bounds
 from ltr.models.noise import Noise, PooledNoise

@@ -18,7 +18,7 @@ _SMALL_BYTES = 50_000_000
 class Validator:
     def __init__(self, data: Dataset) -> None:
         self.data, self._local = data, data.local()
-        self._best_scores: np.ndarray | None = None
+        self.best_scores: np.ndarray | None = None
         self._was_collapsed, self._chunks = False, list[Chunk]()
 
     def __call__(self, model: Scorer, best: Scorer | None, epoch: int) -> dict[str, Any]:
@@ -37,11 +37,11 @@ class Validator:
         means, self._was_collapsed = evaluator(data, scores).means, collapsed
         if (result := means[evaluator.metrics[0]]) is None:
             raise InputError(f"{data}: no validation list has a document that {evaluator.metrics[0]} counts.")
-        if best and self._best_scores is None:
-            self._best_scores = self._score(best)
+        if best and self.best_scores is None:
+            self.best_scores = self._score(best)
         # The correction for position bias moves with the learned curve, so the best is measured again.
-        if is_best := self._best_scores is None or result > evaluator.mean(data, self._best_scores):
-            self._best_scores = scores
+        if is_best := self.best_scores is None or result > evaluator.mean(data, self.best_scores):
+            self.best_scores = scores
         return means | {"collapsed": collapsed, "best": is_best}
 
     def _score(self, model: Scorer) -> np.ndarray:

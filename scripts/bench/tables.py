@@ -13,7 +13,8 @@ READERS = {"csv": "csv.read_csv", "parquet": "parquet.read_table", "jsonl": "jso
 TIMED = """
 import pathlib, sys, time, pandas, pyarrow.dataset, ltr.io.read, ltr.io.tables.reader
 from pyarrow import csv, json, parquet
-path, started = pathlib.Path(sys.argv[1]), time.perf_counter()
+path, config = pathlib.Path(sys.argv[1]), ltr.config.DataConfig()
+started = time.perf_counter()
 {}
 print(time.perf_counter() - started)
 """
@@ -24,7 +25,7 @@ def run(workload: Workload) -> None:
     for form, reader in READERS.items():
         for rows in (400_000, 4_000_000):
             calls, path = (
-                ("ltr.io.read.read_dataset([path])", f"{reader}(path)"),
+                ("ltr.io.read.read_dataset([path], config)", f"{reader}(path)"),
                 workload.table(rows, form),
             )
             rounds = [

@@ -105,3 +105,11 @@ def test_a_column_that_describes_lists_is_shuffled_among_them():
     rows.to_csv("a.csv", index=False)
     drops = permutation_importance(model, read("a.csv")).drops
     assert drops["flag"].mean == pytest.approx(0, abs=1e-6) and drops["match"].mean > 0.02
+
+
+def test_among_many_features_only_those_that_move_the_scores_are_shuffled(ltr, run, monkeypatch):
+    monkeypatch.setattr("ltr.report.importance.MAX_SHUFFLED", 3)
+    ltr("report", "--run", run, "--out=report.html")
+    importance = pd.read_csv("report.importance.csv", index_col="feature").importance
+    assert importance.index[0] == 1 and importance.count() == 3 and importance[[6, 7, 8]].isna().all()
+    assert "were not shuffled" in Path("report.html").read_text()

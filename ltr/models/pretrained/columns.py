@@ -94,7 +94,7 @@ class Pretrained(Kind):
     def _texts(self, block: Block, rows: np.ndarray, what: _Input) -> tuple[list[list[str]], np.ndarray]:
         """The distinct texts or pairs of these rows, with their prompts, and each row's index among them."""
         columns = [column for side in what.sides for column in self.columns[side]]
-        codes, index = np.unique(block.cells[rows][:, columns], axis=0, return_inverse=True)
+        codes, index = np.unique(block.cells[rows[:, None], columns], axis=0, return_inverse=True)
         cells = {
             column: block.dictionaries[column][each].tolist()
             for column, each in zip(columns, codes.T, strict=True)
@@ -122,9 +122,8 @@ class Pretrained(Kind):
                 if query is not None:
                     cosine = _dot(_unit(query), unit)
                     dense += [cosine, _dot(query.double(), output.double())] if model.has_norms else [cosine]
-                    if (
-                        self.relative
-                    ):  # The best matches say what is on topic, as in pseudo-relevance feedback.
+                    # The best matches say what is on topic, as in pseudo-relevance feedback.
+                    if self.relative:
                         votes = (10 * cosine).exp()
                         dense.append(_dot(unit, mean(unit * votes) / mean(votes)))
         return Encoded(dense, vectors=vectors, pairs=pairs)

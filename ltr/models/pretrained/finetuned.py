@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from ltr.data.dataset import centered
+from ltr.data.dataset import centered, offsets_of
 from ltr.models.pretrained.network import Network, TextModel, batches_by_length, run_by_length
 
 # How many hidden values a pass keeps for its gradient, each at some 70 bytes. The rest is computed twice.
@@ -86,7 +86,7 @@ class FineTuned(nn.Module):
         logits = self._logits(tokens, torch.float32)[:, 0].cpu().numpy().astype(np.float64)
         self.center.fill_(logits.mean())
         self.scale.fill_(scale := 1 / max(logits.std(), 1e-2))
-        starts, within = np.cumsum(lengths) - lengths, centered(logits * scale, lengths)
+        starts, within = offsets_of(lengths)[:-1], centered(logits * scale, lengths)
         gains = relevance - np.minimum.reduceat(relevance, starts).repeat(lengths)
         targets = gains / np.add.reduceat(gains, starts).clip(1e-9).repeat(lengths)
         curvature = (within**2 / lengths.repeat(lengths)).sum()
