@@ -23,7 +23,7 @@ def is_own(name: str) -> bool:
 def allow(part: Any) -> Any:
     """Note that the user has asked for a part. Returns its name, and any other value as it is."""
     if isinstance(part, str) and is_own(part):
-        _allowed.setdefault(part.partition("@")[0], None)
+        _allowed.setdefault(_without_cutoff(part), None)
     if not callable(part):
         return part
     named = part.func if isinstance(part, partial) else part
@@ -38,18 +38,23 @@ def allow(part: Any) -> Any:
 
 
 def is_allowed(name: str) -> bool:
-    return not is_own(name) or _allowed_as(name.partition("@")[0]) is not None
+    return not is_own(name) or _allowed_as(name) is not None
+
+
+def _without_cutoff(name: str) -> str:
+    return name.partition("@")[0]
 
 
 def _allowed_as(name: str) -> str | None:
     """A part may have moved, as from a notebook to a module, if it has kept its own name."""
+    name = _without_cutoff(name)
     moved = (each for each in reversed(_allowed) if each.partition(":")[2] == name.partition(":")[2])
     return name if name in _allowed else next(moved, None)
 
 
 def imported(name: str, setting: str) -> Any:
     """`setting` is the one that names such a part."""
-    if not (allowed := _allowed_as(name)):
+    if not (allowed := _allowed_as(name := _without_cutoff(name))):
         typed = name.replace("__main__:", "MODULE:")  # What a script defined must be in a module to be named.
         remedy = f"If you trust it, pass --set {setting}={typed}, or in Python give it to Ranker.load."
         raise InputError(f"This model needs the code {name}, which is never run unasked. {remedy}")

@@ -297,7 +297,7 @@ class Ranker(BaseEstimator):
         spec, X = self._fitted().spec, collected(X)
         with_names(self.metrics)  # A process that has unpickled this ranker does not know them yet.
         if own.is_own(first := spec.evaluator.metrics[0]):  # Another must not take its place unseen.
-            own.imported(first.partition("@")[0], "metrics")
+            own.imported(first, "metrics")
         config = DataConfig(**spec.label_settings)
         if y is not None:
             config = config.model_copy(update={"label": y if isinstance(y, dict) else None})

@@ -10,7 +10,7 @@ from ltr.metrics.ranking import Ranking
 
 class OwnMetric(Metric):
     def __call__(self, ranking: Ranking) -> np.ndarray:
-        function = own.imported(self.name.partition("@")[0], "metrics")
+        function = own.imported(self.name, "metrics")
         options = {"k": self.cutoff} if self.cutoff else {}
         columns = (ranking.judgments or ranking.data).labels[ranking.rows], ranking.scores[ranking.rows]
         # Shuffled, or a file that is sorted by label would be rewarded for tied scores.

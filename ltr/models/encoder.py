@@ -87,16 +87,10 @@ class Encoder(nn.Module):
 
     def forward(self, blocks: Sequence[Tensor]) -> Tensor:
         """`[rows, len(sources)]`. This stage takes each row alone."""
-        x, hinges = blocks[0], []
-        if len(self.constrained):
-            x, monotone = x.index_select(1, self.free), x.index_select(1, self.constrained)
+        x, hinges = blocks[0].index_select(1, self.free) if len(self.constrained) else blocks[0], []
+        if len(self.constrained) and self.architecture.hidden:
+            monotone = blocks[0].index_select(1, self.constrained)
             hinges = [(monotone - at).clamp(max=0) if at < 0 else (monotone - at).relu() for at in _HINGES]
         angles = [x * frequency for frequency in self.architecture.frequencies if len(self.free)]
         periodic = [*(angle.sin() for angle in angles), *(angle.cos() for angle in angles)]
-        return concatenated(
-            [
-                *(block.to(x.dtype) for block in blocks),
-                *periodic,
-                *(hinges if self.architecture.hidden else ()),
-            ]
-        )
+        return concatenated([*(block.to(x.dtype) for block in blocks), *periodic, *hinges])

@@ -54,7 +54,7 @@ class Run:
         self.shipped = load_model(folder.model_file)
         self.model = load_model(folder.selected_file) if folder.selected_file.exists() else self.shipped
         for name in filter(own.is_own, self.config.metrics):
-            own.imported(name.partition("@")[0], "metrics")
+            own.imported(name, "metrics")
         files = self.config.data
         if gone := [path for path in (*files.train, *files.valid, *files.test) if not path.exists()]:
             raise InputError(f"{gone[0]} has moved. Name its new place, as in --set data.train=FILE.")

@@ -79,7 +79,10 @@ class Trainer:
         self.steps_per_epoch = math.ceil(len(self.lists.data) / self.lists_per_step)
         parameters = [*model.named_parameters("model"), *self.objective.named_parameters("objective")]
         trained = {name: weight for name, weight in parameters if weight.requires_grad}
-        finetuned = [name for name in trained if name.startswith("model.encoder.cross_encoder.network.")]
+        pretrained = set(
+            model.encoder.cross_encoder.network.parameters() if model.encoder.cross_encoder else ()
+        )
+        finetuned = [name for name, weight in trained.items() if weight in pretrained]
         bounds = {f"model.{name}": ends for name, ends in weight_bounds(model).items()}
         self.optimizer = Optimizer(trained, config.train, self.steps_per_epoch, finetuned, bounds)
         self.optimizer.average_into(dict(self.averaged.named_parameters("model")))

@@ -1,35 +1,29 @@
-"""Raw tables: time and quality beside trees on the derived features, growth with size, and ONNX latency."""
+"""Raw tables: time and quality beside trees on the derived features, and growth with size."""
 
 import json
 import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
-
-from ltr import Ranker
 from ltr.config import load_config
 from ltr.experiments.baselines import TreeWorker, tree_features
 from ltr.io.read import read_splits
 from ltr.metrics import Evaluator
-from scripts.bench.serving import latency, session_of
 from scripts.bench.timing import header, ltr, ltr_train, row
-from scripts.bench.workload import Workload, generated
+from scripts.bench.workload import Workload
 
 TREES = ("catboost", "lightgbm")
 
 
 def run(workload: Workload) -> None:
     header("set", "ltr, s", "NDCG@10", *(f"{name}, {what}" for name in TREES for what in ("s", "NDCG@10")))
-    for folder in workload.raw_tables:
+    for folder in workload.sets:
         _beside_trees(folder)
     print()
     header("rows", "ids", "whole process, s", "an epoch, s", "peak GB")
     with tempfile.TemporaryDirectory() as scratch:
         for rows, ids in ((100_000, 1000), (1_000_000, 1000), (1_000_000, 500_000)):
             _growth(workload, rows, ids, Path(scratch))
-        print()
-        _onnx_latency(Path(scratch))
 
 
 def _beside_trees(folder: Path) -> None:
@@ -56,21 +50,3 @@ def _growth(workload: Workload, rows: int, ids: int, scratch: Path) -> None:
     done = ltr("train", "--data", data, "--out", run := scratch / f"{rows}-{ids}", "--set=train.epochs=2")
     last = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])
     row(f"{rows:,}", f"{ids:,}", done.seconds, last["seconds"], done.peak_gb)
-
-
-def _onnx_latency(scratch: Path) -> None:
-    Ranker.load(scratch / "100000-1000").save(scratch / "model.onnx")
-    session, docs = session_of(scratch / "model.onnx"), generated(100, 100).to_dict("list")
-
-    def score() -> object:
-        inputs = {
-            "features": np.empty((100, 0), "f4"),
-            "categories": np.array([list(map(str, docs["item_id"]))], object).T,
-        }
-        inputs["tags_0"] = np.array([tags.split("|") for tags in docs["tags"]], object)
-        for index, texts in enumerate(([docs["query"][0]] * 100, docs["title"])):
-            inputs[f"text_{index}"] = np.array(texts)[:, None].view(np.int32)
-        return session.run(None, inputs)
-
-    header("100 documents from Python strings through ONNX: median, ms", "99th percentile, ms")
-    row(*latency(score))

@@ -15,7 +15,7 @@ from scripts.bench.workload import Workload
 
 def run(workload: Workload) -> None:
     header("data", "columns", "ltr, rows/s", "LightGBM, rows/s", "ratio")
-    for path in filter(None, (workload.small, workload.real_table)):
+    for path in (workload.small, *workload.sets):
         with tempfile.TemporaryDirectory() as scratch:
             ltr("train", "--data", path, "--out", scratch, "--set=train.epochs=1")
             _measure(path, Path(scratch))

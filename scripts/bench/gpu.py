@@ -17,12 +17,16 @@ VARIANTS = [
 ]
 
 
-def run(workload: Workload) -> None:
+def device_name() -> str:
     if not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no CUDA GPU.")
+    return torch.cuda.get_device_name()
+
+
+def run(workload: Workload) -> None:
+    header(device_name(), "one training pass, s", "times faster than allRank")
     peer = allrank(workload, 0.0, epochs=2, copies=10, workers=(4, 8, 14))[1]
     data = read_dataset([workload.large])
-    header(torch.cuda.get_device_name(), "one training pass, s", "times faster than allRank")
     row("allRank", peer, 1)
     for setting in VARIANTS:
         ours = training_pass(data, [*SAME_NETWORK, setting], repeats=3)

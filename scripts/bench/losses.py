@@ -40,7 +40,7 @@ VARIANTS = [
 
 
 def allrank_losses(workload: Workload) -> Any:
-    where = [workload.allrank_python, "-c", "import site; print(site.getsitepackages()[0])"]
+    where = [workload.allrank, "-c", "import site; print(site.getsitepackages()[0])"]
     sys.path.append(subprocess.check_output(where, text=True).strip())
     stand_in_for_unused_imports()
     from allrank.models import losses as peer
@@ -54,7 +54,7 @@ def both_ways(loss: Callable[..., torch.Tensor], scores: torch.Tensor, *labels: 
 
 def run(workload: Workload) -> None:
     peer, data = allrank_losses(workload), read_dataset([workload.valid])
-    shapes = {"64 MSLR lists": data.lengths[:64], "4 lists of 1,000": np.full(4, 1000)}
+    shapes = {"64 MSLR lists": data.lengths[:64], "4 lists of 1,000": np.full(4, workload.scaled(1000, 8))}
     header(
         "loss", *(f"{name}: {column}" for name in shapes for column in ("ltr, ms", "allRank, ms", "ratio"))
     )
@@ -72,7 +72,7 @@ def run(workload: Workload) -> None:
                 partial(
                     both_ways, partial(getattr(peer, their_name), **options), scores, labels.where(mask, -1)
                 ),
-                repeats=3 if name == "neural_ndcg" else 15,
+                repeats=15 if name in ("listnet", "listmle", "mse") else 3,
             )
             cells += [1000 * ours, 1000 * theirs, theirs / ours]
         row(f"`{name}`", *cells)

@@ -5,14 +5,14 @@ from scripts.bench.workload import SAME_NETWORK, Workload
 
 
 def run(workload: Workload) -> None:
-    header("training data", "precision", "peak, GB", "bound, GB")
+    header("training data", "peak, GB", "bound, GB")
     cases = {
         "240,000 rows": (workload.train, 240_000),
         "240,000 rows, 100,000 of them in one list": (workload.one_long_list, 240_000),
         "2,400,000 rows": (workload.large, 2_400_000),
     }
     for name, (path, rows) in cases.items():
-        for precision in ("bf16", "fp32"):
-            settings = [*SAME_NETWORK, "train.epochs=2", f"train.precision={precision}"]
-            done = ltr_train("--data", path, "--valid", workload.valid, settings=settings)
-            row(name, precision, done.peak_gb, 1.5 * rows * 136 * 4 / 1e9 + 0.7)
+        done = ltr_train(
+            "--data", path, "--valid", workload.valid, settings=[*SAME_NETWORK, "train.epochs=1"]
+        )
+        row(name, done.peak_gb, 1.5 * rows * 136 * 4 / 1e9 + 0.7)

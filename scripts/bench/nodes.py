@@ -11,13 +11,15 @@ from pathlib import Path
 from scripts.bench.timing import Finished, header, ltr, process, row
 from scripts.bench.workload import Workload
 
+# Each process draws its own noise, which would hide how close the results are.
+SETTINGS = ["--set=train.epochs=1", "--set=model.noise=0", "--set=model.dropout=0"]
+
 
 def run(workload: Workload) -> None:
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     inputs = {
-        "2,400,000 rows of 136 numbers, in one file": workload.large,
-        "the same in shards of 1%, 9% and 90%": workload.uneven_shards,
-        "1,000,000 rows of text, tags and ids": workload.raw_table(1_000_000, 1000),
+        "2,400,000 rows of 136 numbers, in shards of 1%, 9% and 90%": workload.uneven_shards,
+        "1,000,000 rows of every kind, in one file": workload.raw_table(1_000_000, 1000),
     }
     header("data", "processes", "peak, GB", "for the data, GB", "s", "validation NDCG@10")
     program = _train(workload.small, 1).peak_gb
@@ -31,7 +33,7 @@ def run(workload: Workload) -> None:
 def _train(data: Path, nodes: int) -> Finished:
     """The output of rank 0, with the highest peak of any process."""
     with tempfile.TemporaryDirectory() as out:
-        arguments = ["train", f"--data={data}", f"--out={out}", "--json", "--set=train.epochs=2"]
+        arguments = ["train", f"--data={data}", f"--out={out}", "--json", *SETTINGS]
         if nodes == 1:
             return ltr(*arguments)
         with socket.create_server(("127.0.0.1", 0)) as free:

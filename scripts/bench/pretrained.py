@@ -11,7 +11,7 @@ import torch
 
 from ltr import Ranker, evaluate
 from ltr.models.pretrained.frozen import memo
-from ltr.training.devices import pick_dtype
+from ltr.training.devices import pick_device, pick_dtype
 from scripts.bench.timing import header, process, row
 from scripts.bench.workload import Workload
 
@@ -25,7 +25,7 @@ DATA = {"text": ["query", "text"], "query_text": "query", "valid_fraction": 0}
 
 def run(workload: Workload) -> None:
     header("set", "job", "ltr, rows/s", "peer, rows/s", "ratio", "ltr, NDCG@10", "peer, NDCG@10")
-    for folder in workload.raw_tables:
+    for folder in workload.sets:
         *parts, _, test = map(_part, sorted(folder.glob("S*")))
         train, test = (
             rows[rows.qid.isin(rows.qid.unique()[: workload.lists])] for rows in (pd.concat(parts), test)
@@ -34,7 +34,7 @@ def run(workload: Workload) -> None:
             train.to_parquet(files := Path(scratch, "train.parquet"))
             test.to_parquet(files.with_stem("test"))
             for job in ("cross-encoder", "cosine", "finetune"):
-                row(folder.name, job, *_side_by_side(job, train, test, workload.peer_python, files))
+                row(folder.name, job, *_side_by_side(job, train, test, workload.peer, files))
 
 
 def _part(path: Path) -> pd.DataFrame:
@@ -58,11 +58,12 @@ def _side_by_side(
 
     command = [python, PEER, job, name, train_file.with_stem("test")]
     if not finetune:
+        sizes = (64, 256) if torch.cuda.is_available() else (16, 64)
         theirs = max(
-            json.loads(process(*command, f"--batch-size={size}").stdout)["scoring"] for size in (16, 64)
+            json.loads(process(*command, f"--batch-size={size}").stdout)["scoring"] for size in sizes
         )
         return [round(ours), round(theirs), ours / theirs, "", ""]
-    command += ["--bf16"] * (pick_dtype("auto", torch.device("cpu")) == torch.bfloat16)
+    command += ["--bf16"] * (pick_dtype("auto", pick_device("auto")) == torch.bfloat16)
     rate = ranker.scorer_.record["train"]["finetune_lr"]
     peer = json.loads(process(*command, "--train", train_file, "--lr", rate).stdout.splitlines()[-1])
     ours = (train.groupby("qid").label.transform("nunique") > 1).sum() / ranker.history_[0]["seconds"]

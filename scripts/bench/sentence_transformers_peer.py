@@ -6,6 +6,7 @@ import tempfile
 import time
 
 import pandas as pd
+import torch
 from datasets import Dataset
 from sentence_transformers import (
     CrossEncoder,
@@ -25,7 +26,7 @@ parser.add_argument("--batch-size", type=int, default=32)
 parser.add_argument("--bf16", action="store_true")
 options = parser.parse_args()
 test, result = pd.read_parquet(options.test), {}
-model = (SentenceTransformer if options.job == "cosine" else CrossEncoder)(options.model, device="cpu")
+model = (SentenceTransformer if options.job == "cosine" else CrossEncoder)(options.model)
 
 if options.job == "finetune":
     lists = [rows for _, rows in pd.read_parquet(options.train).groupby("qid") if rows.label.nunique() > 1]
@@ -43,18 +44,25 @@ if options.job == "finetune":
             learning_rate=options.lr,
             warmup_steps=0.1,
             bf16=options.bf16,
-            use_cpu=True,
+            use_cpu=not torch.cuda.is_available(),
             save_strategy="no",
             logging_strategy="no",
             report_to="none",
             disable_tqdm=True,
         )
         dataset = Dataset.from_dict(columns | {"labels": [list(map(float, rows.label)) for rows in lists]})
-        trainer = CrossEncoderTrainer(model, arguments, dataset, loss=ListNetLoss(model, mini_batch_size=16))
+        trainer = CrossEncoderTrainer(
+            model,
+            arguments,
+            dataset,
+            loss=ListNetLoss(model, mini_batch_size=128 if torch.cuda.is_available() else 16),
+        )
         started = time.perf_counter()
         trainer.train()
         result["training"] = sum(map(len, lists)) / (time.perf_counter() - started)
 
+if options.job == "cross-encoder":  # The first call loads kernels.
+    model.predict(list(zip(test["query"][:64], test.text[:64], strict=True)))
 started = time.perf_counter()
 if options.job == "cosine":  # Each distinct text once, as a careful user would.
     (query_of, queries), (text_of, texts) = test["query"].factorize(), test.text.factorize()

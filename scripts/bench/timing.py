@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+max_repeats = 15
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -20,7 +22,7 @@ class Finished:
 def medians(*jobs: Callable[[], object], repeats: int = 7) -> list[float]:
     """Each job's median time. They take turns, after a round to warm up, so that drift hits all alike."""
     times: list[list[float]] = [[] for _ in jobs]
-    for _ in range(repeats + 1):
+    for _ in range(min(repeats, max_repeats) + 1):
         for job, seconds in zip(jobs, times, strict=True):
             started = time.perf_counter()
             job()
@@ -38,8 +40,12 @@ sys.exit(status)
 
 
 def process(*command: object) -> Finished:
+    return _measured(list(map(str, command)))
+
+
+def _measured(command: list[str]) -> Finished:
     with tempfile.TemporaryFile() as peak:
-        launch = [sys.executable, "-Sc", _LAUNCHER, str(peak.fileno()), *map(str, command)]
+        launch = [sys.executable, "-Sc", _LAUNCHER, str(peak.fileno()), *command]
         started = time.perf_counter()
         done = subprocess.run(launch, capture_output=True, text=True, pass_fds=[peak.fileno()], check=False)
         seconds = time.perf_counter() - started
@@ -56,6 +62,17 @@ def ltr(*arguments: object) -> Finished:
 def ltr_train(*arguments: object, settings: Iterable[str] = ()) -> Finished:
     with tempfile.TemporaryDirectory() as out:
         return ltr("train", *arguments, "--out", out, *(f"--set={setting}" for setting in settings))
+
+
+def latency(job: Callable[[], object]) -> list[float]:
+    """The median and the 99th percentile in ms, after some calls to warm up."""
+    times = []
+    for _ in range(66 * max_repeats):
+        started = time.perf_counter()
+        job()
+        times.append(1000 * (time.perf_counter() - started))
+    percentiles = statistics.quantiles(times[len(times) // 10 :], n=100, method="inclusive")
+    return [percentiles[49], percentiles[98]]
 
 
 def header(*names: str) -> None:

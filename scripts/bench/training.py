@@ -45,5 +45,5 @@ def allrank(
         Path(folder, "train.txt").symlink_to(workload.train.resolve())
         Path(folder, "vali.txt").symlink_to(workload.valid.resolve())
         peer = Path(__file__).with_name("allrank_peer.py")
-        done = process(workload.allrank_python, peer, folder, dropout, epochs, copies, *workers)
+        done = process(workload.allrank, peer, folder, dropout, epochs, copies, *workers)
     return done.seconds, min(map(statistics.median, json.loads(done.stdout.splitlines()[-1])))

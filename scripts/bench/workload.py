@@ -26,14 +26,18 @@ SAME_NETWORK = [
 
 @dataclass(frozen=True)
 class Workload:
+    """The fields are the command's options."""
+
     mslr: Path
-    folder: Path
-    allrank_python: Path
-    real_table: Path | None
-    ignore: str
-    raw_tables: list[Path]
-    peer_python: Path
+    work: Path
+    allrank: Path
+    peer: Path
+    sets: list[Path]
     lists: int | None
+    scale: float
+
+    def scaled(self, size: int, least: int = 1) -> int:
+        return max(round(size * self.scale), least)
 
     @property
     def small(self) -> Path:
@@ -54,7 +58,9 @@ class Workload:
     @property
     def one_long_list(self) -> Path:
         """The training file, with its first 100,000 rows in one list."""
-        return self.copies("one-long-list.txt", range(24), lambda row, query: query * (row >= 100_000))
+        return self.copies(
+            "one-long-list.txt", range(24), lambda row, query: query * (row >= self.scaled(100_000))
+        )
 
     @property
     def uneven_shards(self) -> Path:
@@ -64,7 +70,9 @@ class Workload:
         return path.parent
 
     def lists_of(self, length: int) -> Path:
-        return self.copies(f"lists-of-{length}.txt", range(24), lambda row, query: row // length)
+        return self.copies(
+            f"lists-of-{length}.txt", range(24), lambda row, query: row // self.scaled(length, 5)
+        )
 
     @property
     def wide(self) -> Path:
@@ -73,8 +81,9 @@ class Workload:
     def copies(
         self, name: str, copies: range, regroup: Callable[[int, int], int] | None = None, features: int = 136
     ) -> Path:
-        path = self.folder / name
+        path = self.work / name
         if not path.exists():
+            copies = copies[: self.scaled(len(copies))]
             rows = [_widened(line, features) for line in self._lines()]
             with writing(path) as file:
                 for copy in copies:
@@ -87,7 +96,7 @@ class Workload:
 
     def table(self, rows: int, form: str) -> Path:
         """Generated: ids, a grade, 24 numeric columns and 2 categorical."""
-        path = self.folder / f"table-{rows}.{form}"
+        path = self.work / f"table-{(rows := self.scaled(rows, 100))}.{form}"
         if not path.exists():
             random = np.random.default_rng(0)
             columns = {"query_id": np.arange(rows) // 24, "doc_id": random.integers(10_000, size=rows)}
@@ -105,7 +114,8 @@ class Workload:
         return path
 
     def raw_table(self, rows: int, ids: int) -> Path:
-        path = self.folder / f"raw-{rows}-{ids}.parquet"
+        rows, ids = self.scaled(rows, 400), self.scaled(ids, 20)
+        path = self.work / f"raw-{rows}-{ids}.parquet"
         if not path.exists():
             with writing(path) as file:
                 generated(rows, ids).to_parquet(file)
@@ -131,7 +141,7 @@ def _widened(line: bytes, features: int) -> tuple[bytes, int, bytes]:
 
 
 def generated(rows: int, ids: int) -> pd.DataFrame:
-    """Lists of 20, with a query of 3 words, titles of 12, an item id and tags."""
+    """Lists of 20, with a query of 3 words, titles of 12, an id, tags, a price, a time and a vector of 16."""
     random = np.random.default_rng(0)
     words = np.array(["".join(random.choice(list("abcdefghijklmnop"), 6)) for _ in range(20_000)])
 
@@ -147,4 +157,11 @@ def generated(rows: int, ids: int) -> pd.DataFrame:
         "query": texts(rows // 20, 3)[lists],
         "item_id": items,
     }
-    return pd.DataFrame(columns | {"title": texts(ids, 12)[items], "tags": texts(ids, 3, "|", 50)[items]})
+    of_items = {
+        "title": texts(ids, 12),
+        "tags": texts(ids, 3, "|", 50),
+        "price": random.lognormal(size=ids),
+        "listed_at": np.datetime64("2024-01-01", "s") + random.integers(10**7, size=ids),
+        "vector": pd.Series(list(random.normal(size=(ids, 16)).astype(np.float32))).to_numpy(),
+    }
+    return pd.DataFrame(columns | {name: values[items] for name, values in of_items.items()})

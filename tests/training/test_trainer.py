@@ -173,8 +173,8 @@ def test_defaults_for_many_lists(ltr):
     config = resolved(ltr, 2500, "train.epochs=1")
     model = {"members": 2, "dropout": 0.1, "activation": "silu", "frequencies": [1, 2], "relative": True}
     assert subset(config["model"], model) == model and config["model"]["noise"] == 14 / 50
-    train = {"batch_size": 64, "epochs": 1, "warmup_steps": 4, "patience": 3, "min_gain": 0.001}
-    assert subset(config["train"], train) == train and log_of("run")[-1]["step"] == 40
+    train = {"batch_size": 128, "lr": 0.006, "epochs": 1, "warmup_steps": 2, "patience": 3, "min_gain": 0.001}
+    assert subset(config["train"], train) == train and log_of("run")[-1]["step"] == 20
 
 
 def test_defaults_never_replace_a_written_setting(ltr):
@@ -182,7 +182,11 @@ def test_defaults_never_replace_a_written_setting(ltr):
     config = resolved(ltr, 2500, *written)
     model = {"hidden": [9], "members": 1, "relative": False, "noise": 0, "dropout": 0}
     assert subset(config["model"], model) == model
-    assert config["train"]["batch_size"] == 700 and config["loss"]["target"] == "softmax"
+    assert (
+        config["train"]["batch_size"] == 700
+        and config["train"]["lr"] == 0.003
+        and config["loss"]["target"] == "softmax"
+    )
 
 
 def test_each_epoch_shuffles_the_lists_anew():
