@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ltr.api.ranker import Ranker
     from ltr.api.terrier import PyTerrierStage
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["InputError", "Ranker", "RunError", "evaluate"]
 _MODULES = {"Ranker": "ranker", "evaluate": "metrics", "PyTerrierStage": "terrier"}
 
