@@ -13,10 +13,15 @@ from ltr.config import Config
 _MAX_GRAPHS = 100  # Rarer shapes run without one.
 
 
-def can_capture(config: Config) -> bool:
-    """Whether a pass is the same kernels for all batches of one shape, and never waits for the host."""
+def can_capture(config: Config, device: torch.device) -> bool:
+    """Whether a pass is the same kernels for all batches of one shape, and never waits for the host.
+
+    `device` is where the features lie.
+    """
     model, supcon = config.model, config.loss.supcon
-    if model.type != "mlp" or model.finetune or config.data.preferences or config.train.detect_anomaly:
+    if device.type != "cuda" or model.type != "mlp" or model.finetune:
+        return False
+    if config.data.preferences or config.train.detect_anomaly:
         return False
     return not any(term.synchronizes for term in config.loss.terms) and (
         not supcon or supcon.scope == "query"

@@ -48,7 +48,7 @@ class TrainingSet:
         self._weights = (data.weights / data.weights.max() * factors).astype(np.float32)
         self._top_label = model.evaluator.top_label if model.evaluator.top_label > 0 else 1.0
         self._batch_size = int(config.train.batch_size)
-        self.is_capturable = self._features.dense.is_cuda and can_capture(config)
+        self.is_capturable = can_capture(config, self._features.dense.device)
         if (positions := data.feedback.biased_positions) is not None:
             self._buckets = to_device(position_buckets(data.shard.local(positions)), self._device)
         max_docs = int(config.sampling.max_docs) if config.sampling.max_docs else None

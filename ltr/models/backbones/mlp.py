@@ -17,7 +17,7 @@ class MLP(nn.Module):
 
     def __init__(self, encoder: Encoder, architecture: Architecture) -> None:
         super().__init__()
-        self.activation = Tensor.relu_ if architecture.activation == "relu" else silu
+        self.activation = Tensor.relu if architecture.activation == "relu" else silu
         self.members, self.width = architecture.members if architecture.hidden else 1, len(encoder.sources)
         self.layers = nn.ModuleList()
         for size in architecture.hidden:
