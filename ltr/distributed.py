@@ -68,16 +68,15 @@ def processes_on_node() -> int:
 
 
 @contextmanager
-def process_group(device: "torch.device") -> Iterator[ProcessGroup]:
+def process_group() -> Iterator[ProcessGroup]:
     """The processes that `torchrun` started, if it did."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
         yield SINGLE_PROCESS
         return
     from torch import cuda, distributed
 
-    if device.type == "cuda":
-        cuda.set_device(device)
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+    has_nccl = cuda.is_available() and distributed.is_nccl_available()
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo")
     try:
         yield ProcessGroup(distributed.get_rank(), distributed.get_world_size())
     finally:

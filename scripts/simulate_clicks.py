@@ -57,7 +57,9 @@ def neural(
     label: str,
     **roles: str,
 ) -> np.ndarray:
-    ranker = Ranker(data={"features": list(test.table.schema.names()), **roles}, train=training)
+    ranker = Ranker(
+        data={"features": list(test.table.schema.names()), "position": None} | roles, train=training
+    )
     ranker.fit(train, label, qid="qid", eval_set=[(valid, label)], eval_qid=["qid"])
     return ranker.predict(features_of(test), qid=test.queries.repeat(test.lengths))
 

@@ -4,7 +4,7 @@ import typer
 
 from ltr.cli import options
 from ltr.cli.options import ConfigFile, Files, Json, OutFolder, Overrides, Resume, Train, Valid
-from ltr.cli.terminal import is_rank_zero, print_json, print_results, print_text
+from ltr.cli.terminal import print_json, print_results, print_text
 
 
 def train(
@@ -18,21 +18,24 @@ def train(
     json: Json = False,
 ) -> None:
     """Train a ranker and report its metrics."""
+    from ltr.distributed import process_group
     from ltr.training.folder import RunFolder
 
-    folder = RunFolder(out) if out else RunFolder.newest() if resume else None
-    if folder and is_rank_zero():
-        folder.check_free(resume)
-    if folder and resume and config is None and folder.config_file.exists():
-        config = folder.config_file
-    files: dict[str, object] = {"data.train": data, "data.valid": valid, "data.test": test}
-    settings = options.training_config(config, overrides, files)
-    settings.data.check_files()
+    # The processes meet before any check, so that none waits for one that has refused its input.
+    with process_group() as group:
+        folder = RunFolder(out) if out else RunFolder.newest() if resume and group.rank == 0 else None
+        if folder and group.rank == 0:
+            folder.check_free(resume)
+        stored = folder.config_file if folder and resume and folder.config_file.exists() else None
+        files: dict[str, object] = {"data.train": data, "data.valid": valid, "data.test": test}
+        # A resumed run's config may lie only on rank 0's node, so all take that one's.
+        settings = group.all_gather(options.training_config(config or stored, overrides, files))[0]
+        settings.data.check_files()
 
-    from ltr.training.run import run
+        from ltr.training.run import run
 
-    if not (finished := run(settings, folder, resume)):
-        return
+        if not (finished := run(settings, folder, resume, group)):
+            return
     folder, fitted = finished
     results = fitted.results
     curve = fitted.model.position_bias.by_position() if fitted.model.position_bias else {}

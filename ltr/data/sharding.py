@@ -95,19 +95,30 @@ class Sharder:
     def is_needed(self) -> bool:
         return self.group.world_size > 1
 
-    def deal(self, keys: np.ndarray) -> np.ndarray:
-        """Which of the next rows this process holds. The rows of one list must have the same key."""
+    def deal(self, keys: np.ndarray, *columns: np.ndarray) -> np.ndarray:
+        """Which of the next rows this process holds. The rows of one list must have the same key.
+
+        `columns` have a number or several for each row, and all processes must have read the same.
+        """
         self._held.append(keys % self.group.world_size == self.group.rank)
-        self._checksum = zlib.crc32(keys.data, self._checksum)
+        for each in (keys, *columns):
+            bits = each.view(f"u{each.itemsize}")
+            self._checksum = zlib.crc32(
+                (bits.sum(1, bits.dtype) if bits.ndim > 1 else bits.copy()).data, self._checksum
+            )
         return self._held[-1]
 
     def finish(self, origin: object) -> Shard:
         if not self.is_needed:
             return Shard()
-        if len(set(self.group.all_gather(self._checksum))) > 1:
-            raise InputError(f"{origin}: the processes read different rows. Give every node the same files.")
+        check_same(self.group, self._checksum, origin)
         held = np.concatenate(self._held)
         return Shard(np.flatnonzero(held), len(held), self.group)
+
+
+def check_same(group: ProcessGroup, checksum: int, origin: object) -> None:
+    if len(set(group.all_gather(checksum))) > 1:
+        raise InputError(f"{origin}: the processes read different data. Give every node the same files.")
 
 
 def union(group: ProcessGroup, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,8 +18,9 @@ from ltr.data.lists import (
     ranks_as_labels,
     repeated_documents,
 )
+from ltr.data.sharding import check_same
 from ltr.data.shared_ids import check_held_out, in_several, merge_or_separate, separated
-from ltr.data.splits import Splits, check_trainable, make_splits
+from ltr.data.splits import Splits, check_trainable, fingerprint, make_splits
 from ltr.data.table import Schema, Table
 from ltr.distributed import SINGLE_PROCESS, ProcessGroup
 from ltr.errors import InputError, ask, some
@@ -43,6 +44,8 @@ def read_splits(config: Config, schema: Schema | None = None, group: ProcessGrou
     test = read_held_out(files.test, held_out, request) if files.test else None
     if is_new:
         check_held_out({"train": train, "valid": valid, "test": test}, files)
+    if group.world_size > 1:  # The readers have compared the numbers, and this adds the text.
+        check_same(group, fingerprint([train, valid, test]), train)
     splits = make_splits(train, valid, test, files)
     if valid is None:
         return splits

@@ -4,9 +4,11 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
+import torch
+
 from ltr.config import Config
 from ltr.data.splits import Splits, fingerprint
-from ltr.distributed import process_group
+from ltr.distributed import ProcessGroup
 from ltr.errors import InputError, RunError
 from ltr.files import write_bytes
 from ltr.io.read import read_splits
@@ -21,31 +23,31 @@ from ltr.training.trainer import Record, Trainer, best_epoch
 log = logging.getLogger(__name__)
 
 
-def run(config: Config, folder: RunFolder | None, resume: bool) -> tuple[RunFolder, Fitted] | None:
+def run(
+    config: Config, folder: RunFolder | None, resume: bool, group: ProcessGroup
+) -> tuple[RunFolder, Fitted] | None:
     """Without a `folder`, a new one is made. Under `torchrun`, only rank 0 writes and returns a result."""
-    with process_group(pick_device(config.train.device)) as group:
-        config = group.all_gather(
-            folder.resuming(config) if resume and folder and not group.rank else config
-        )[0]
-        source = config.allowing_own_parts().train.init
-        if resume and folder and group.rank == 0 and folder.model_file.exists():
-            source = folder.model_file
-        schema = group.all_gather(schema_of(source))[0]
-        if group.rank:
-            _ = fit(config, read_splits(config, schema, group)).results  # Every process scores its lists.
-            return None
-        checkpointer = Checkpointer(folder, resume)
-        with trackers(config, lambda: checkpointer.started.path) as tracking:
-            try:
-                fitted = fit(config, read_splits(config, schema, group), [checkpointer, *tracking])
-            except RunError as error:
-                raise checkpointer.failed(error) from None
-            if fitted.model is not fitted.selected:
-                _save(fitted.selected, fitted.history, checkpointer.started.selected_file)
-                save_model(fitted.model, checkpointer.started.model_file)
-            results = fitted.results
-            for tracker in tracking:
-                tracker.on_results(results)
+    stored = folder if resume and group.rank == 0 else None
+    config = group.all_gather(stored.resuming(config) if stored else config)[0].allowing_own_parts()
+    if (device := pick_device(config.train.device)).type == "cuda":
+        torch.cuda.set_device(device)
+    source = stored.model_file if stored and stored.model_file.exists() else config.train.init
+    schema = group.all_gather(schema_of(source))[0]
+    if group.rank:
+        _ = fit(config, read_splits(config, schema, group)).results  # Every process scores its lists.
+        return None
+    checkpointer = Checkpointer(folder, resume)
+    with trackers(config, lambda: checkpointer.started.path) as tracking:
+        try:
+            fitted = fit(config, read_splits(config, schema, group), [checkpointer, *tracking])
+        except RunError as error:
+            raise checkpointer.failed(error) from None
+        if fitted.model is not fitted.selected:
+            _save(fitted.selected, fitted.history, checkpointer.started.selected_file)
+            save_model(fitted.model, checkpointer.started.model_file)
+        results = fitted.results
+        for tracker in tracking:
+            tracker.on_results(results)
     return checkpointer.started, fitted
 
 

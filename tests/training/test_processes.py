@@ -21,7 +21,7 @@ ARGUMENTS = ["train", "--data=shards", f"--valid={VALID}", *(f"--set={setting}" 
 
 
 @contextmanager
-def nodes(*more):
+def nodes(*more, second_folder="."):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launch = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", f"--master-port={port}"]
@@ -29,7 +29,10 @@ def nodes(*more):
     options = {"env": os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, "text": True}
     options |= {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with ExitStack() as stack:
-        started = (subprocess.Popen([*launch, f"--node-rank={rank}", *command], **options) for rank in (0, 1))
+        started = (
+            subprocess.Popen([*launch, f"--node-rank={rank}", *command], cwd=folder, **options)
+            for rank, folder in enumerate((".", second_folder))
+        )
         yield [stack.enter_context(node) for node in started]
 
 
@@ -61,3 +64,11 @@ def test_a_killed_node_ends_the_job_which_resumes_to_one_processs_result(ltr):
         ltr("predict", "--checkpoint", name, "--data", VALID, "--out", f"{name}.txt")
     assert numbers_in("two.txt") == pytest.approx(numbers_in("one.txt"), abs=0.02)
     assert "Resuming after epoch 40" in ltr("train", "--out=two", "--resume").err
+
+
+def test_no_node_waits_for_one_that_lacks_the_data():
+    write("shards/0.txt", TRAIN.read_text())
+    Path("empty").mkdir()
+    with nodes(second_folder="empty") as (first, second):
+        assert "no such file" in second.communicate(timeout=60)[1]
+        assert "Another process has stopped" in first.communicate(timeout=60)[1]

@@ -185,10 +185,15 @@ def test_every_process_refuses_a_leak(together):
     assert all("'revenue' is the label" in each for each in refusals(together, lambda rank: [setting]))
 
 
-def test_nodes_with_different_files_are_refused(together):
-    uneven_shards(shop())
-    errors = refusals(together, lambda rank: [f"data.train=shards/{rank + 1}.parquet"])
-    assert all("read different rows" in each for each in errors)
+@pytest.mark.parametrize(("column", "value"), [("qid", 777), ("label", 3), ("price", 9.0), ("segment", "z")])
+def test_nodes_whose_files_differ_in_one_cell_are_refused(together, column, value):
+    rows = shop()[["qid", "label", "price", "segment"]]
+    rows.to_csv("0.csv", index=False)
+    rows.loc[5, column] = value
+    rows.to_csv("1.csv", index=False)
+    assert all(
+        "read different data" in each for each in refusals(together, lambda rank: [f"data.train={rank}.csv"])
+    )
 
 
 def test_more_processes_than_lists_are_refused(together):

@@ -108,7 +108,8 @@ class _Features:
     def take(self, path: Path, advance: Advance) -> Iterator[Window]:
         keys = _ListKeys(path)
         for window in self._parse(path):
-            held = self.sharder.deal(keys.of(window)) if self.sharder.is_needed else slice(None)
+            columns = window.features, window.rows["label"]
+            held = self.sharder.deal(keys.of(window), *columns) if self.sharder.is_needed else slice(None)
             self.bytes_read += len(window.text)
             share = self.bytes_read / self.total_bytes if self.total_bytes else 0
             self.matrix.append(window.features[held, : self.indices.stop], share)

@@ -88,7 +88,7 @@ def _read(files: Files, sample: pa.Table, plan: Plan, config: DataConfig, reques
                     advance(int(100 * (done + piece.share)) - int(100 * done))
                     parsed, done = parsed + piece.parsed_rows, done + piece.share
                     rows += len(piece.roles["query"])
-                    held = sharder.deal(_list_keys(piece)) if sharder.is_needed else slice(None)
+                    held = _deal(piece, sharder) if sharder.is_needed else slice(None)
                     for kind, matrix in matrices.items():
                         cells = piece.features.pop(kind)[held if kind_named(kind).is_sharded else slice(None)]
                         matrix.append(cells, done / len(files) if piece.share else 0)
@@ -109,9 +109,12 @@ def _read(files: Files, sample: pa.Table, plan: Plan, config: DataConfig, reques
     return replace(_table(origin, schema, blocks, pieces, config), shard=shard)
 
 
-def _list_keys(piece: Piece) -> np.ndarray:
+def _deal(piece: Piece, sharder: Sharder) -> np.ndarray:
     queries = concatenate([piece.roles["query"]], unescape_ids)
-    return hashes_of(queries.values, SHARD_SEED)[queries.codes]
+    numbers = [
+        each for each in (*piece.features.values(), *piece.roles.values()) if isinstance(each, np.ndarray)
+    ]
+    return sharder.deal(hashes_of(queries.values, SHARD_SEED)[queries.codes], *numbers)
 
 
 def _check_no_totals(file: TableFile, rows: int, piece: Piece) -> None:
