@@ -170,10 +170,8 @@ def _example(scorer: Scorer, rows: int, random: np.random.Generator) -> Table:
     dense[random.random(dense.shape) < 0.05] = np.nan
     for name, kind in scorer.encoder.featurizer.kinds.items():
         if not kind.reads:
-            blocks[name], dense = (
-                kind.example(dense[:, : len(kind.dense)], random),
-                dense[:, len(kind.dense) :],
-            )
+            blocks[name] = kind.example(dense[:, : len(kind.dense)], random)
+            dense = dense[:, len(kind.dense) :]
     return Table(Origin([], []), scorer.spec.schema, blocks, Coded.of(["1"] * rows))
 
 

@@ -51,10 +51,8 @@ def _plan(
     few_shapes: bool,
 ) -> Plan:
     groups = length_groups(lengths) if device == "cpu" else length_groups(lengths, 2, _MIN_SAVED_GPU_PAIRS)
-    starts, sizes = (
-        offsets_of(lengths),
-        [(each.stop - each.start, int(lengths[each.start])) for each in groups],
-    )
+    starts = offsets_of(lengths)
+    sizes = [(each.stop - each.start, int(lengths[each.start])) for each in groups]
     total = int(starts[-1])
     rows, extents = rounded_rows(total), np.stack([starts[:-1], firsts, lengths])
     if few_shapes:
@@ -64,9 +62,8 @@ def _plan(
         places = np.repeat(ends, [count for count, _ in sizes] - np.diff(ends, prepend=0))
         lists, weights = np.insert(lists, places, -1), np.insert(weights, places, 0)
         extents = np.insert(extents, places, 0, axis=1)
-    return Plan(
-        Shape(rows, tuple(sizes)), lists, np.hstack([extents, [[total], [0], [rows - total]]]), weights
-    )
+    filler = [[total], [0], [rows - total]]
+    return Plan(Shape(rows, tuple(sizes)), lists, np.hstack([extents, filler]), weights)
 
 
 def _power_of_two(size: int) -> int:

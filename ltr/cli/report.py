@@ -61,10 +61,6 @@ def report(
     if importance:
         measured = [(drop.mean, drop.margin) for drop in importance.drops.values()]
         means, margins = np.array(measured + [(None, None)] * len(importance.skipped), float).T
-        write_table(
-            table_file,
-            "feature",
-            [*importance.drops, *importance.skipped],
-            {"importance": means, "margin": margins},
-        )
+        names = [*importance.drops, *importance.skipped]
+        write_table(table_file, "feature", names, {"importance": means, "margin": margins})
         print(f"Wrote {table_file}")

@@ -138,10 +138,8 @@ class Text(Kind):
         texts = [Words(*inputs[start : start + size]) for start in range(0, len(inputs), size)]
         for index, (text, field) in enumerate(zip(texts, self.fields, strict=True)):
             stems, idf = torch.from_numpy(field.stems), torch.from_numpy(field.idf).double()
-            length, own_idf = (
-                (text.words > 0).double().sum(1, keepdim=True),
-                take(idf, lookup(text.stems, stems)),
-            )
+            length = (text.words > 0).double().sum(1, keepdim=True)
+            own_idf = take(idf, lookup(text.stems, stems))
             dense += [length, text.is_number.double().sum(1, keepdim=True) / length.clamp(min=1)]
             dense += [similarity_to_list(text.stems, own_idf, mean)] if field.compared else []
             # The whole text's hash serves as an id where the table has none.

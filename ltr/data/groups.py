@@ -57,10 +57,8 @@ def _paraphrase_links(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     from scipy.sparse import csr_array
 
     docs = data.table.doc_codes()[data.rows]
-    lists, relevant = (
-        np.arange(len(data)).repeat(data.lengths),
-        data.centered(data.labels.astype(float)) > 1e-9,
-    )
+    lists = np.arange(len(data)).repeat(data.lengths)
+    relevant = data.centered(data.labels.astype(float)) > 1e-9
     shown = csr_array((np.ones(len(docs), np.float32), docs, data.offsets))
     # Neighbours among a document's rows, in an order that the file's own has no say in.
     order = np.lexsort((data.query_hashes(0)[lists], docs))

@@ -113,10 +113,8 @@ class Block:
             return cls(local)
         block, (by_row, by_column) = cls(ShardedMatrix(local, shard)), cls(local).sums
         # Summed now, since only rank 0 checks a run's data, and it cannot gather alone.
-        vars(block)["sums"] = (
-            shard.whole(by_row),
-            np.sum(shard.group.all_gather(by_column), 0, by_column.dtype),
-        )
+        by_column = np.sum(shard.group.all_gather(by_column), 0, by_column.dtype)
+        vars(block)["sums"] = shard.whole(by_row), by_column
         return block
 
     @cached_property
@@ -186,10 +184,8 @@ class Table:
             start = 0
             for index, name in enumerate(self.schema.names(kind)):
                 width = self.schema.widths.get(name)
-                cells, start = (
-                    block.cells[:, slice(start, start + width) if width else start],
-                    start + (width or 1),
-                )
+                cells = block.cells[:, slice(start, start + width) if width else start]
+                start = start + (width or 1)
                 yield name, cells, block.dictionaries[index] if block.dictionaries else None
 
     def cells_as_text(self, rows: np.ndarray) -> dict[str, list[str]]:

@@ -88,10 +88,8 @@ def compare(
             if odd := [name for name, test in tests.items() if not test.has_lists_of(judged)]:
                 raise InputError(f"{odd[0]}: its test lists differ. Use the same files and split.")
             alike = [name for name, test in tests.items() if has_labels_of(test, judged)]
-            judged, own = (
-                best_informed([tests[name] for name in alike]),
-                evaluator_for(first, each_reading[0].train),
-            )
+            judged = best_informed([tests[name] for name in alike])
+            own = evaluator_for(first, each_reading[0].train)
             judges = {name: own.configured(configs[name]) for name in alike}
             # It outlives the fold, whose features should not.
             judged = replace(judged, table=replace(judged.table, blocks={}))

@@ -63,10 +63,8 @@ def focal(
     """
     check_choice("weighting", weighting, ("confidence", "gap"))
     lists = Lists.of(scores, labels, mask, keep)
-    targets, log_p = (
-        target_distribution(lists, target, label_temperature, smoothing),
-        log_top_one(lists).where(lists.mask, 0),
-    )
+    targets = target_distribution(lists, target, label_temperature, smoothing)
+    log_p = log_top_one(lists).where(lists.mask, 0)
     if weighting == "gap":
         focal_weight = (targets / lists.counts.clamp(min=1) - log_p.exp()).abs()
     else:  # Below gamma = 1 the power has no finite derivative at 0.

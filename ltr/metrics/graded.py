@@ -50,10 +50,8 @@ class ERR(Metric):
 
     def __call__(self, ranking: Ranking) -> ndarray:
         top, scratch = self.option or ranking.top_label, np.empty(ranking.depth(self.cutoff) + 1)
-        labels, is_linear = (
-            ranking.labels.clip(0, top),
-            ranking.data.feedback.linear_gain and not ranking.judgments,
-        )
+        labels = ranking.labels.clip(0, top)
+        is_linear = ranking.data.feedback.linear_gain and not ranking.judgments
         satisfies = labels / (top + 1) if is_linear else scaled_gain(labels, top)
         return ranking.with_empty_queries(ranking.sum(kernels.cascade, satisfies, scratch))
 

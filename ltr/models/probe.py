@@ -26,10 +26,8 @@ class LinearProbe:
 
     def residuals(self) -> np.ndarray:
         """What it leaves of each local row's relevance, within its list."""
-        weights, lengths = (
-            torch.from_numpy(self._solve(ridge=0.001)[0]),
-            self._data.lengths[self._data.is_local],
-        )
+        weights = torch.from_numpy(self._solve(ridge=0.001)[0])
+        lengths = self._data.lengths[self._data.is_local]
         parts = chunks(offsets_of(lengths), _CHUNK_ROWS)
         explained = [_centered(self._dense(rows), lengths[lists]) @ weights for lists, rows in parts]
         return self._data.shard.local(self._targets) - torch.cat(explained).numpy()

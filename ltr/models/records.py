@@ -85,11 +85,8 @@ class Tally:
             index[:] = cells.searchsorted(own)[index]
         offsets = offsets_of(np.concatenate(lengths))
         # With int64 offsets, SciPy would widen the indices too.
-        entries = (
-            np.ones(offsets[-1]),
-            np.concatenate(inverses),
-            offsets.astype(np.min_scalar_type(-1 - offsets[-1])),
-        )
+        narrow = offsets.astype(np.min_scalar_type(-1 - offsets[-1]))
+        entries = np.ones(offsets[-1]), np.concatenate(inverses), narrow
         self._rows_by_cells, self._ordered = csr_array(entries, (len(folds), len(cells))), ordered
         self._group = group
         cells, self._local = union(group, cells) if group.world_size > 1 else (cells, slice(None))

@@ -23,9 +23,8 @@ def can_capture(config: Config, device: torch.device) -> bool:
         return False
     if config.data.preferences or config.train.detect_anomaly:
         return False
-    return not any(term.synchronizes for term in config.loss.terms) and (
-        not supcon or supcon.scope == "query"
-    )
+    spans_lists = supcon is not None and supcon.scope != "query"
+    return not (spans_lists or any(term.synchronizes for term in config.loss.terms))
 
 
 class _Graph(NamedTuple):

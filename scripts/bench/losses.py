@@ -62,11 +62,9 @@ def run(workload: Workload) -> None:
         cells = []
         for lengths in shapes.values():
             index, real = padded_index(np.cumsum(lengths) - lengths, lengths)
-            labels, mask, scores = (
-                torch.tensor(data.labels[index]),
-                torch.tensor(real),
-                torch.randn(real.shape),
-            )
+            labels = torch.tensor(data.labels[index])
+            mask = torch.tensor(real)
+            scores = torch.randn(real.shape)
             ours, theirs = medians(
                 partial(both_ways, getattr(losses, name), scores, labels, mask),
                 partial(

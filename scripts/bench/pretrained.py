@@ -15,10 +15,8 @@ from ltr.training.devices import pick_device, pick_dtype
 from scripts.bench.timing import header, process, row
 from scripts.bench.workload import Workload
 
-CROSS_ENCODER, SENTENCE_ENCODER = (
-    "cross-encoder/ms-marco-MiniLM-L6-v2",
-    "sentence-transformers/all-MiniLM-L6-v2",
-)
+CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PEER = Path(__file__).with_name("sentence_transformers_peer.py")
 DATA = {"text": ["query", "text"], "query_text": "query", "valid_fraction": 0}
 

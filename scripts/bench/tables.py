@@ -24,10 +24,8 @@ def run(workload: Workload) -> None:
     header("table", "rows", "ltr, s", "Arrow alone, s", "ratio")
     for form, reader in READERS.items():
         for rows in (400_000, 4_000_000):
-            calls, path = (
-                ("ltr.io.read.read_dataset([path], config)", f"{reader}(path)"),
-                workload.table(rows, form),
-            )
+            calls = ("ltr.io.read.read_dataset([path], config)", f"{reader}(path)")
+            path = workload.table(rows, form)
             rounds = [
                 [float(process(sys.executable, "-c", TIMED.format(call), path).stdout) for call in calls]
                 for _ in range(3)

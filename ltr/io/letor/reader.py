@@ -98,10 +98,8 @@ class _Features:
                 f"{path}: it has {some(new)}, which an earlier file lacks. Give all the same features."
             )
         for window in parse_windows(path, texts, range(min(*sources, *own), max(*sources, *own) + 1)):
-            features, met = (
-                np.zeros((len(window.rows), targets.stop), np.float32),
-                sources < window.features.shape[1],
-            )
+            features = np.zeros((len(window.rows), targets.stop), np.float32)
+            met = sources < window.features.shape[1]
             features[:, np.array(targets)[met]] = window.features[:, sources[met]]
             yield replace(window, features=features, uses_index_zero=targets.start == 0)
 

@@ -52,11 +52,9 @@ class Pretrained(Kind):
     ) -> None:
         super().__init__(names)
         self.models = [TextModel(**model) for model in models]
-        self.columns, self.relative, self.one_query = (
-            ([query] if query is not None else [], document),
-            relative,
-            one_query,
-        )
+        self.columns = ([query] if query is not None else [], document)
+        self.relative = relative
+        self.one_query = one_query
         self.finetuned = next((model for model in self.models if not model.weights), None)
         self.name, self.dense, self._inputs = names[document[0]], [], list[_Input]()
         for model in self.models:

@@ -148,10 +148,8 @@ def _tokenizer(folder: Path, config: Any, prompts: list[str]) -> State:
     )
     if not hasattr(wrapped, "backend_tokenizer") or len(wrapped) <= len(wrapped.all_special_ids):
         raise InputError("it has no tokenizer.json. Save its tokenizer in the same folder.")
-    tokenizer, own = (
-        Tokenizer.from_str(wrapped.backend_tokenizer.to_str()),
-        _json(folder / "sentence_bert_config.json"),
-    )
+    tokenizer = Tokenizer.from_str(wrapped.backend_tokenizer.to_str())
+    own = _json(folder / "sentence_bert_config.json")
     if own.get("do_lower_case"):
         steps = [normalizers.Lowercase(), *filter(None, [tokenizer.normalizer])]
         tokenizer.normalizer = normalizers.Sequence(steps)
