@@ -3,6 +3,8 @@
 import json
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import onnx
 import onnxruntime
 import onnxscript.optimizer
 import torch
+import torch.fx.config
 from onnx import TensorProto, helper, numpy_helper
 from onnx_ir.passes import common as passes
 from torch import Tensor, nn
@@ -102,11 +105,8 @@ def _trace(scorer: Scorer, integer_ids: bool) -> onnx.ModelProto:
             ]
         )
     names = [name for kind in kinds.values() for name in kind.inputs]
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _quietly():
             program = torch.onnx.export(
                 _OneList(scorer).eval(),
                 (inputs,),
@@ -124,8 +124,6 @@ def _trace(scorer: Scorer, integer_ids: bool) -> onnx.ModelProto:
         raise RunError(
             f"PyTorch cannot export this model: {cause} Score it with `ltr predict` instead."
         ) from error
-    finally:
-        logger.setLevel(level)
     assert program is not None
     onnxscript.optimizer.fold_constants(program.model)
     for tidy in (passes.IdentityEliminationPass(), passes.RemoveUnusedNodesPass()):
@@ -142,6 +140,21 @@ def _trace(scorer: Scorer, integer_ids: bool) -> onnx.ModelProto:
             traced.name, traced.type.tensor_type.elem_type = name, TensorProto.STRING
     _use_hash_tables(model)
     return model
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without the exporter's notes, or the stack trace of each node, which takes a fifth of its time."""
+    logger, settings = logging.getLogger("torch.onnx"), vars(torch.fx.config)
+    level, before = logger.level, dict(settings)
+    logger.setLevel(logging.ERROR)
+    settings["do_not_emit_stack_traces"] = True
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
+        settings.update(before)
 
 
 def _use_hash_tables(model: onnx.ModelProto) -> None:

@@ -5,14 +5,16 @@ import json
 import sys
 from contextlib import redirect_stdout
 from functools import partial
+from types import SimpleNamespace
 
 import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 
-from scripts.bench import timing
+from scripts.bench import timing, workload
 from scripts.bench.__main__ import SUITES, main
+from scripts.bench.workload import generated
 from tests.conftest import exit_code
 from tests.examples import write
 from tests.tiny_transformers import save, searches
@@ -58,9 +60,14 @@ def mocked(monkeypatch, suite):
     monkeypatch.setitem(sys.modules, "xgboost", Peers())
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     if suite == "fit":
-        monkeypatch.setattr("lightgbm.LGBMRanker", partial(lightgbm.LGBMRanker, n_estimators=3, n_jobs=1))
+        trees = SimpleNamespace(LGBMRanker=partial(lightgbm.LGBMRanker, n_estimators=3, n_jobs=1))
+        monkeypatch.setattr("scripts.bench.fit.lightgbm", trees)
+    if suite in ("serving", "commands"):  # Text and tags take long to export.
+        monkeypatch.setattr(
+            workload, "generated", lambda *sizes: generated(*sizes)[["qid", "label", "item_id", "price"]]
+        )
     if suite == "losses":
-        monkeypatch.setattr("scripts.bench.losses.allrank_losses", lambda workload: Peers())
+        monkeypatch.setattr("scripts.bench.losses.allrank_losses", lambda _: Peers())
     if suite == "gpu":
         monkeypatch.setattr("scripts.bench.gpu.device_name", lambda: "a GPU")
     if suite == "pretrained":

@@ -3,6 +3,7 @@
 import time
 import warnings
 from pathlib import Path
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -42,7 +43,7 @@ def _short_lists(held_out: int) -> list[Part]:
     return parts
 
 
-def _ndcg(model: Ranker | lightgbm.LGBMRanker, part: Part) -> float:
+def _ndcg(model: Any, part: Part) -> float:
     X, y, queries = *part[:2], np.arange(len(part[2])).repeat(part[2])
     scores = model.predict(X, qid=queries) if isinstance(model, Ranker) else model.predict(X)
     return evaluate(y, scores, qid=queries)["ndcg@10"]
