@@ -145,16 +145,16 @@ def _trace(scorer: Scorer, integer_ids: bool) -> onnx.ModelProto:
 @contextmanager
 def _quietly() -> Iterator[None]:
     """Without the exporter's notes, or the stack trace of each node, which takes a fifth of its time."""
-    logger, settings = logging.getLogger("torch.onnx"), vars(torch.fx.config)
-    level, before = logger.level, dict(settings)
+    logger, config = logging.getLogger("torch.onnx"), torch.fx.config
+    level, before = logger.level, getattr(config, "do_not_emit_stack_traces", False)
     logger.setLevel(logging.ERROR)
-    settings["do_not_emit_stack_traces"] = True
+    config.do_not_emit_stack_traces = True
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
         logger.setLevel(level)
-        settings.update(before)
+        config.do_not_emit_stack_traces = before
 
 
 def _use_hash_tables(model: onnx.ModelProto) -> None:
