@@ -317,8 +317,13 @@ def matches(text: Column, pattern: str) -> np.ndarray:
 
 
 def _is_number_type(stored: pa.DataType) -> bool:
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
-    return any(test(stored) for test in tests)
+    types = pa.types
+    return bool(
+        types.is_floating(stored)
+        or types.is_integer(stored)
+        or types.is_boolean(stored)
+        or types.is_decimal(stored)
+    )
 
 
 def _is_span_type(stored: pa.DataType) -> bool:

@@ -47,7 +47,8 @@ def collected(X: Any) -> Any:
 
 
 def column_names(frame: Any) -> list[str]:
-    return list(map(str, frame.column_names if hasattr(type(frame), "column_names") else frame.columns))
+    names = frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+    return list(map(str, names.tolist() if hasattr(names, "tolist") else names))
 
 
 def _goes_by_name(frame: Any, schema: Schema | None) -> bool:

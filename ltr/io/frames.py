@@ -1,5 +1,6 @@
 """pandas, polars and Arrow frames to a Table."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from ltr.io.tables.names import USUAL_NAMES, Header
 from ltr.io.tables.reader import read_tables
 
 _QUERY = "ltr_query"
+_MAX_COPIED_ROWS = 5000  # Up to here, to copy all columns of a type is quicker than to make a Series of each.
 
 
 def table_from_frame(frame: Any, labels: Any, queries: Any, config: DataConfig, request: Request) -> Table:
@@ -62,8 +64,7 @@ def _holding(arrow: pa.Table, values: Any, role: str) -> str | None:
 def _arrow(frame: Any) -> pa.Table:
     try:
         if hasattr(frame, "iloc"):
-            # Column by column, since `from_pandas` spends milliseconds on metadata that is not needed.
-            return pa.table([_array(*each) for each in frame.items()], names=list(map(str, frame.columns)))
+            return _from_pandas(frame)
         table = pa.table(frame)
         # Arrow cannot compute on polars' dictionaries of string views.
         coded = pa.dictionary(pa.int32(), pa.large_string())
@@ -81,9 +82,29 @@ def _arrow(frame: Any) -> pa.Table:
         raise InputError(f"X cannot be read as a table ({error}). Give columns one name and type.") from None
 
 
-def _array(name: object, column: Any) -> pa.Array:
+def _from_pandas(frame: Any) -> pa.Table:
+    """Arrow's `from_pandas` spends milliseconds on metadata that is not needed."""
+    places, arrays = defaultdict(list), dict[int, pa.Array]()
+    for at, dtype in enumerate(frame.dtypes.tolist()):
+        if _is_numpy_number(dtype) and len(frame) <= _MAX_COPIED_ROWS:
+            places[dtype].append(at)
+    for each in places.values():
+        columns = np.ascontiguousarray(frame.take(each, axis=1).to_numpy().T)
+        arrays |= {at: pa.array(column, from_pandas=True) for at, column in zip(each, columns, strict=True)}
+    names = list(map(str, frame.columns.tolist()))
+    return pa.table(
+        [arrays[at] if at in arrays else _array(name, frame.iloc[:, at]) for at, name in enumerate(names)],
+        names=names,
+    )
+
+
+def _is_numpy_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+
+
+def _array(name: str, column: Any) -> pa.Array:
     """A pandas column, dense and with text for its categories."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
+    if _is_numpy_number(column.dtype):
         column = column.to_numpy()
     elif column.dtype.name == "category":
         column = column.cat.rename_categories(str)
