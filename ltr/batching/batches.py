@@ -63,14 +63,15 @@ class Epoch:
     tie_keys: Tensor
     keep: Tensor | None = None
 
-    def batch(self, plan: Plan, extents: Tensor, weights: Tensor) -> Batch:
-        """The two tensors are the plan's, on the device. Only tensor operations read them."""
-        (starts, firsts, lengths), count = extents, plan.shape.rows
-        places = torch.arange(count, device=extents.device)
-        kept = places + (firsts - starts).repeat_interleave(lengths, output_size=count)
-        kept, groups, done = kept.where(places < starts[-1], firsts[0]), [], 0
-        for size, width in plan.shape.groups:
-            lists, done = slice(done, done + size), done + size
+    def batch(self, plan: Plan) -> Batch:
+        """Built on the device, so that the host sends only a few numbers for each list."""
+        device = self.labels.device
+        (starts, firsts, lengths), weights = to_device(plan.extents, device), to_device(plan.weights, device)
+        places = torch.arange(plan.rows, device=device)
+        kept = places + (firsts - starts).repeat_interleave(lengths, output_size=plan.rows)
+        kept, groups = kept.where(places < starts[-1], firsts[0]), []
+        for lists in plan.groups:
+            width = int(plan.extents[2, lists.start])
             mask = places[:width] < lengths[lists, None]
             columns = places[:width] * mask  # Padding repeats a list's first row.
             cells = firsts[lists, None] + columns

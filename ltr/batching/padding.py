@@ -16,24 +16,21 @@ def padded_index(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, n
     return starts[:, None] + columns * mask, mask
 
 
-def length_groups(
-    lengths: np.ndarray, power: int = 1, min_saved: int = _MIN_SAVED_CELLS, start: int = 0
-) -> list[slice]:
+def length_groups(lengths: np.ndarray, power: int = 1, start: int = 0) -> list[slice]:
     """Split descending lengths wherever that spares the shorter lists much work, which grows by `power`."""
     saved = (lengths[0] ** power - lengths**power) * np.arange(len(lengths), 0, -1)
     cut = int(saved.argmax())
-    if saved[cut] < min_saved:
+    if saved[cut] < _MIN_SAVED_CELLS:
         return [slice(start, start + len(lengths))]
-    longer = length_groups(lengths[:cut], power, min_saved, start)
-    return longer + length_groups(lengths[cut:], power, min_saved, start + cut)
+    return length_groups(lengths[:cut], power, start) + length_groups(lengths[cut:], power, start + cut)
 
 
-def rounded_rows(rows: int, sizes_per_octave: int = 16) -> int:
+def rounded_rows(rows: int) -> int:
     """Round up to one of few sizes, since oneDNN builds a kernel for each shape.
 
     No list points at the filler rows, so they reach no loss and no statistic.
     """
-    step = max(64, (1 << rows.bit_length()) // (2 * sizes_per_octave))
+    step = max(64, (1 << rows.bit_length()) // 32)
     return -(-rows // step) * step
 
 

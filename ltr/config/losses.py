@@ -68,11 +68,6 @@ class Loss(Section):
         return bool(self.follows_gain) or self.options.get("target", "label") != "label"
 
     @property
-    def synchronizes(self) -> bool:
-        """Whether the host waits for values from a GPU in it, which a CUDA graph cannot hold."""
-        return False
-
-    @property
     def options(self) -> dict[str, Any]:
         return {key: value for key, value in self if key not in Loss.model_fields}
 

@@ -30,10 +30,6 @@ class OwnLoss(Loss):
     def exponentiates(self) -> bool:
         return False
 
-    @property
-    def synchronizes(self) -> bool:
-        return True
-
     def imported(self) -> Callable[..., Tensor]:
         function: Callable[..., Tensor] = own.imported(own.allow(self.name), "loss.name")
         try:

@@ -85,10 +85,6 @@ class ListMLE(Loss):
 
     function, inputs, supports = listmle, ("keep", "tie_keys"), ("grades", "clicks", "preferences")
 
-    @property
-    def synchronizes(self) -> bool:
-        return self.ties == "partial"
-
     def __call__(self, scores: Tensor, lists: Padded) -> Any:
         if lists.pairs:
             return preferences(scores, *lists.pairs, normalize=self.normalize, reduction="none")

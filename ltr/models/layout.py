@@ -57,8 +57,6 @@ class Packed(Layout):
         return torch.cat([group.flatten(0, 1) for group in mixed]).index_select(0, cells)
 
     def _sums(self, x: Tensor) -> Tensor:
-        if x.is_cuda and torch.is_grad_enabled():  # Far quicker there, but it adds in no fixed order.
-            return x.new_zeros(len(self.lengths), x.shape[1]).index_add_(0, self._lists, x)
         return embedding_bag(torch.arange(self.rows, device=x.device), x, self._starts, mode="sum")
 
     @cached_property

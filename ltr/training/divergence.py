@@ -23,8 +23,7 @@ class Pass:
     losses: Tensor | None = None
 
     def describe(self, queries: np.ndarray, cause: str, among: np.ndarray | slice = slice(None)) -> str:
-        lists = self.lists[among]
-        involved = some(queries[lists[lists >= 0]])
+        involved = some(queries[self.lists[among]])
         return f"Training stopped at step {self.step + 1}, on queries {involved}. {cause}"
 
 

@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,6 @@ from ltr.models.scorer import Scorer
 from ltr.progress import progress
 from ltr.training.devices import pick_device, pick_dtype
 from ltr.training.divergence import REMEDY, Pass, detecting_anomalies, first_divergence
-from ltr.training.graphs import Replayer
 from ltr.training.objective import Objective, Terms, click_loss
 from ltr.training.optimizer import Optimizer
 from ltr.training.training_set import TrainingSet, trainable_lists
@@ -74,7 +72,7 @@ class Trainer:
         self.best = copy.deepcopy(model, memo=dict(frozen))
         self.averaged = copy.deepcopy(model, memo=frozen | {id(buffer): buffer for buffer in model.buffers()})
         self.lists = TrainingSet(features, model.train(), config, dtype)
-        self._replay, self._totals = Replayer(device, self.lists.is_capturable), torch.zeros(3, device=device)
+        self._totals = torch.zeros(3, device=device)
         self.lists_per_step = int(config.train.batch_size) * config.train.accumulate
         self.steps_per_epoch = math.ceil(len(self.lists.data) / self.lists_per_step)
         parameters = [*model.named_parameters("model"), *self.objective.named_parameters("objective")]
@@ -115,8 +113,7 @@ class Trainer:
         with progress(f"Epoch {epoch}", len(steps), "step") as advance:
             for step, start in zip(steps, range(0, len(order), self.lists_per_step), strict=True):
                 for plan in self.lists.plans(order[start : start + self.lists_per_step]):
-                    run = partial(self._forward_and_backward, plan, step, step in measured)
-                    losses = self._replay((plan.shape, step in measured), run, (plan.extents, plan.weights))
+                    losses = self._forward_and_backward(plan, step, step in measured)
                     passes.append(Pass(step, plan.lists, losses))
                 self.group.all_reduce(self.optimizer.gradient)
                 norms[step] = self.optimizer.step(step)
@@ -140,9 +137,9 @@ class Trainer:
                 log.warning(f"In epoch {epoch} no SupCon anchor had a positive. Raise loss.supcon.tolerance.")
         return record
 
-    def _forward_and_backward(self, plan: Plan, step: int, with_kl: bool, *tensors: Tensor) -> Tensor:
+    def _forward_and_backward(self, plan: Plan, step: int, with_kl: bool) -> Tensor:
         """Adds to the gradient and the epoch's totals. Returns each list's loss."""
-        batch, detect = self.lists.epoch.batch(plan, *tensors), self.config.train.detect_anomaly
+        batch, detect = self.lists.epoch.batch(plan), self.config.train.detect_anomaly
         with (
             detecting_anomalies(Pass(step, plan.lists), self.lists.data.queries) if detect else nullcontext()
         ):

@@ -21,7 +21,6 @@ from ltr.models.fitting import TrainingFeatures
 from ltr.models.layout import Packed
 from ltr.models.scorer import Scorer
 from ltr.training.devices import fits_on
-from ltr.training.graphs import can_capture
 
 
 def trainable_lists(data: Dataset) -> Dataset:
@@ -48,7 +47,6 @@ class TrainingSet:
         self._weights = (data.weights / data.weights.max() * factors).astype(np.float32)
         self._top_label = model.evaluator.top_label if model.evaluator.top_label > 0 else 1.0
         self._batch_size = int(config.train.batch_size)
-        self.is_capturable = can_capture(config, self._features.dense.device)
         if (positions := data.feedback.biased_positions) is not None:
             self._buckets = to_device(position_buckets(data.shard.local(positions)), self._device)
         max_docs = int(config.sampling.max_docs) if config.sampling.max_docs else None
@@ -79,7 +77,7 @@ class TrainingSet:
         return Features(*stored)
 
     def redraw(self, random: np.random.Generator) -> None:
-        """Every draw keeps as many rows of each list, so the tensors that CUDA graphs read are refilled."""
+        """Every draw keeps as many rows of each list, so the first epoch's tensors are refilled."""
         is_first = not hasattr(self, "epoch")
         columns = self._kept_rows(random) if is_first or self._sampler.drops_rows else {}
         # Each process draws for all lists, so that the draws do not depend on the number of processes.
@@ -110,7 +108,7 @@ class TrainingSet:
             chosen = lists[start : start + self._batch_size]
             chosen = chosen[self.data.is_local[chosen]]
             weights = self._weights[chosen] / total_weight
-            yield from plans(chosen, weights, self._offsets, self._device.type, self.is_capturable)
+            yield from plans(chosen, weights, self._offsets, self._device.type)
 
     def inputs(self, batch: Batch) -> tuple[Features, Packed]:
         """Gathered where the data lives, which is the device if it had room."""

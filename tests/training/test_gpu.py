@@ -6,14 +6,12 @@ import torch
 
 from ltr import Ranker
 from ltr.models.noise import Noise, PooledNoise
-from ltr.training import graphs
 from tests.examples import QUICK, SHOP, log_of
 from tests.probes import (
     EVERY_LOSS,
     NOISELESS,
     SHOP_ROWS,
     assert_same_training,
-    curve,
     fit,
     full_disk_after_one_epoch,
     predict,
@@ -34,7 +32,7 @@ def free_memory(request, monkeypatch):
 
 @pytest.fixture
 def train_on_both(monkeypatch, free_memory):
-    """Each device draws its own noise, so there is none. Shapes recur often enough for graphs."""
+    """Each device draws its own noise, so there is none."""
     for noise in (Noise, PooledNoise):
         monkeypatch.setattr(noise, "uniform", lambda self, like: torch.ones_like(like, dtype=torch.float32))
 
@@ -73,16 +71,6 @@ def test_clicks_train_as_on_the_processor(train_on_both):
 def test_a_cross_encoder_trains_as_on_the_processor(finetune, train_on_both):
     rows, model = searches(), {"pretrained": save("cross", True), "finetune": finetune}
     assert_same_training(*train_on_both(rows, model, data=TEXT), rows, tolerance=1e-2)
-
-
-def test_graphs_are_replayed_and_draw_new_noise_each_time(monkeypatch):
-    replays, replay = [], torch.cuda.CUDAGraph.replay
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
-    settings = {"device": DEVICE, "epochs": 6, "lr": 1e-12, "batch_size": 64}
-    losses = curve(fit(ROWS, train=settings, model={"noise": 3}), "loss")
-    assert len(replays) == 5 and len(set(losses)) == 6
-    monkeypatch.setattr(graphs, "_MAX_GRAPHS", 0)
-    assert curve(fit(ROWS, train=settings, model={"noise": 3}), "loss") == pytest.approx(losses, rel=1e-6)
 
 
 def test_a_run_resumes(ltr):
