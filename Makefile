@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 # Packages are installed uncompiled, so the tests' subprocesses need the bytecode that earlier ones leave.
@@ -35,10 +35,10 @@ docs: .venv/everything
 	$(INSTALL) --constraint requirements.txt --editable .
 	touch $@
 
-# uv only saves time. pip installs whatever it has not, and torch always, since only pip reads pip's settings.
+# uv only saves time. It does not read pip's settings, so pip installs whatever it has not.
 .venv/everything: pyproject.toml requirements.txt | .venv/pyvenv.cfg
 	$(INSTALL) --constraint requirements.txt uv
-	-grep -v '^torch==' requirements.txt | $(BIN)/uv pip install --quiet --python .venv --requirement -
+	-$(BIN)/uv pip install --quiet --python .venv --requirement requirements.txt
 	$(INSTALL) --requirement requirements.txt --editable .
 	touch $@ .venv/base
 

@@ -2,18 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without its runtime numba counts no references, which halves the parser's time. The price is that
 # compiled functions cannot allocate: callers pass in the arrays to fill.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that releases the GIL, so that threads can share its work."""
     dispatcher = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # With nowhere to write, each process compiles again.
@@ -21,6 +19,6 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small function into each compiled caller."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

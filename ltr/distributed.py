@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from ltr.errors import RunError
 
 if TYPE_CHECKING:
     import torch
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class ProcessGroup:
     rank: int = 0
     world_size: int = 1
 
-    def all_reduce(self, values: Value) -> Value:
+    def all_reduce[Value](self, values: Value) -> Value:
         """Replace a contiguous tensor or array by its sum over all processes."""
         if self.world_size > 1:
             import torch
@@ -34,12 +32,12 @@ class ProcessGroup:
     def sum(self, number: float) -> float:
         return float(self.all_reduce(np.array(number, np.float64)))
 
-    def broadcast(self, tensor: "torch.Tensor") -> None:
+    def broadcast(self, tensor: torch.Tensor) -> None:
         """Replace the tensor by rank 0's."""
         if self.world_size > 1 and tensor.numel():
             _collective("broadcast", tensor, 0)
 
-    def all_gather(self, value: Value) -> list[Value]:
+    def all_gather[Value](self, value: Value) -> list[Value]:
         """Each process's value, by rank."""
         values = [value] * self.world_size
         if self.world_size > 1:

@@ -9,6 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -17,14 +18,6 @@ from typing import Any, cast
 from ltr.errors import InputError, RunError, some
 
 PARTIAL = ".partial"
-
-
-def _open_zstd(file: Any, mode: str) -> Any:
-    import pyarrow  # The standard library has no Zstandard before Python 3.14.
-
-    if mode == "rb":
-        return io.BufferedReader(pyarrow.CompressedInputStream(file.open("rb"), "zstd"))
-    return pyarrow.CompressedOutputStream(open(file.fileno(), "wb", closefd=False), "zstd")
 
 
 @contextmanager
@@ -48,7 +41,7 @@ _COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.open, compresslevel=4),
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": _open_zstd,
+    ".zst": zstd.open,
     ".zip": _open_zip,
 }
 
@@ -80,7 +73,7 @@ def reading(path: Path, encoding: str = "utf-8") -> Iterator[io.BufferedIOBase]:
             yield cast(io.BufferedIOBase, file if encoding == "utf-8" else _transcoded(file, encoding))
     except UnicodeError as error:
         raise InputError(f"{path}: this is not {encoding} text ({error}). Change data.encoding.") from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile) as error:
         if cause := getattr(error, "strerror", None):
             raise InputError(f"{path}: {cause}. Check the path.") from None
         raise InputError(f"{path}: cannot be decompressed ({error}). Copy it again, or rename it.") from None

@@ -31,7 +31,7 @@ class Metric:
         raise NotImplementedError
 
     @staticmethod
-    def parse(text: str) -> "Metric":
+    def parse(text: str) -> Metric:
         if match := re.fullmatch(rf"{own.NAME}(?:@([1-9]\d*))?", text):
             own_metric: type[Metric] = pkgutil.resolve_name("ltr.metrics.own:OwnMetric")
             return own_metric(text, int(match[1]) if match[1] else None, None)
@@ -61,7 +61,7 @@ class Convention:
     map_by_threshold: bool = False  # In MAP, tied documents all get the precision at the tie's end.
 
     @staticmethod
-    def named(name: str) -> "Convention":
+    def named(name: str) -> Convention:
         if name not in CONVENTIONS:
             raise InputError(f"There is no convention {name!r}. {suggestion(name, CONVENTIONS)}")
         return CONVENTIONS[name]

@@ -4,8 +4,10 @@ A checkpoint only names them. They are imported once the user has asked for them
 the command line or by passing the object.
 """
 
+import inspect
 import pkgutil
 import re
+from annotationlib import Format
 from functools import partial
 from itertools import chain, count
 from typing import Any
@@ -18,6 +20,11 @@ _allowed: dict[str, Any] = {}  # The object, or None until it is imported.
 
 def is_own(name: str) -> bool:
     return ":" in name
+
+
+def signature(function: Any) -> inspect.Signature:
+    """Annotations stay unevaluated, since they may name what is imported only for a type checker."""
+    return inspect.signature(function, annotation_format=Format.STRING)
 
 
 def allow(part: Any) -> Any:

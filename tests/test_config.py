@@ -61,3 +61,9 @@ def test_torch_is_not_imported(arguments, code):
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == code and "typer" in imported and "torch" not in imported
+
+
+def test_a_command_that_has_loaded_triton_ends_quietly():
+    pytest.importorskip("triton")
+    code = "from ltr.cli.process import tune_process; tune_process(); import triton"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""

@@ -22,7 +22,7 @@ class Net(torch.nn.Module):
         super().__init__()
         self.rows = torch.nn.Sequential(torch.nn.Linear(inputs, width), torch.nn.Dropout(0.1))
 
-    def forward(self, x, mask):
+    def forward(self, x: OnlyForTypeCheckers, mask):
         hidden = self.rows(x).tanh() * mask[..., None]
         return hidden - hidden.sum(1, keepdim=True) / mask.sum(1)[:, None, None]
 

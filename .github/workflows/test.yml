@@ -22,10 +22,10 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - if: runner.os == 'Linux'
         name: Take PyTorch's CPU build, which is gigabytes smaller
-        run: echo "PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu" >> "$GITHUB_ENV"
+        run: echo "UV_TORCH_BACKEND=cpu" >> "$GITHUB_ENV"
       - if: runner.os == 'macOS'
         name: Install OpenMP for LightGBM
         run: brew install libomp

@@ -29,7 +29,7 @@ class Padded:
     linear_gain: bool = False
 
     @cached_property
-    def as_grades(self) -> "Padded":
+    def as_grades(self) -> Padded:
         """With labels y for which `2^y - 1` is the gain."""
         if not self.linear_gain:
             return self

@@ -59,7 +59,7 @@ def explain(
     _show(model, lists.select(is_asked), doc or [], json)
 
 
-def _show(model: "Scorer", data: "Dataset", docs: list[str], json: bool) -> None:
+def _show(model: Scorer, data: Dataset, docs: list[str], json: bool) -> None:
     import numpy as np
 
     from ltr.models import shapley
@@ -107,7 +107,7 @@ def _show(model: "Scorer", data: "Dataset", docs: list[str], json: bool) -> None
 
 
 def _show_pair(
-    data: "Dataset", explained: "Explanation", pair: list[int], ids: list[str], changes: "np.ndarray"
+    data: Dataset, explained: Explanation, pair: list[int], ids: list[str], changes: np.ndarray
 ) -> None:
     import numpy as np
 

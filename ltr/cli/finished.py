@@ -75,7 +75,7 @@ def _scored_runs(runs: list[Path], source: Source, allow_seen: bool) -> list[Sco
     return [replace(first, data=data, evaluator=evaluator), *scored[1:]]
 
 
-def _labels(model: "Scorer") -> list[object]:
+def _labels(model: Scorer) -> list[object]:
     settings = model.spec.label_settings
     return [
         model.spec.schema.roles.get("label"),
@@ -84,7 +84,7 @@ def _labels(model: "Scorer") -> list[object]:
     ]
 
 
-def _has_seen(model: "Scorer", data: Dataset, paths: list[Path]) -> bool:
+def _has_seen(model: Scorer, data: Dataset, paths: list[Path]) -> bool:
     if model.spec.trained_lists:
         return share_in(model.spec.trained_lists, data) > _CHANCE_OVERLAP
     trained_on = {Path(path).resolve() for path in model.record.get("data", {}).get("train", ())}

@@ -33,7 +33,7 @@ ConventionName = Annotated[str | None, typer.Option(metavar="NAME", help=", ".jo
 CHECKPOINT = typer.Option(metavar="PATH", help="A run folder or its model file.")
 
 
-def training_config(path: Path | None, overrides: Names, options: dict[str, object]) -> "Config":
+def training_config(path: Path | None, overrides: Names, options: dict[str, object]) -> Config:
     """The config file under `--set` overrides, and then under `options`, which maps dotted keys to values."""
     from ltr.config import load_config
 
@@ -59,7 +59,7 @@ def allow_typed(overrides: Sequence[str] | None, metrics: Sequence[str] | None =
         sys.path.append(str(Path.cwd()))
 
 
-def reading_config(overrides: Sequence[str] | None, base: dict[str, Any] | None = None) -> "Config":
+def reading_config(overrides: Sequence[str] | None, base: dict[str, Any] | None = None) -> Config:
     """For a command that only reads data, and so takes only `data` settings over those of `base`."""
     from ltr.config import load_config
 

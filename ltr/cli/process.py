@@ -14,9 +14,15 @@ def tune_process() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Importing torch makes a million objects that never die. Scanning them costs half a second.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     # glibc would hand each batch's tensors back to the kernel, and fault them in again for the next.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 16 << 20)
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
         mallopt(_M_ARENA_MAX, 1)
+
+
+def _skip_last_collection() -> None:
+    # Triton comes with torch's CUDA build, and prints every object that outlives it as a leak.
+    if "triton" not in sys.modules:
+        gc.freeze()

@@ -97,12 +97,12 @@ def scored_by_model(checkpoint: Path, source: Source) -> Scored:
     return scored_by(load_model(checkpoint), source)
 
 
-def scored_by(model: "Scorer", source: Source) -> Scored:
+def scored_by(model: Scorer, source: Source) -> Scored:
     data, config = data_for(model, source)
     return Scored(data, model.score(data), model.evaluator.configured(config), config.data.position)
 
 
-def data_for(model: "Scorer", source: Source) -> tuple[Dataset, Config]:
+def data_for(model: Scorer, source: Source) -> tuple[Dataset, Config]:
     """The data as the model reads it, and the settings for that. The model moves to their device."""
     from ltr.training.devices import pick_device
 

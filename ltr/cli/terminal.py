@@ -66,7 +66,8 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], left: i
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        padded = [*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])]
+        padded = [*map(str.ljust, row[:left], widths[:left], strict=True)]
+        padded += map(str.rjust, row[left:], widths[left:], strict=True)
         print("  ".join(padded).rstrip())
 
 
@@ -79,7 +80,7 @@ def _cell(value: object) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def print_results(results: Sequence[tuple[str, "Evaluation"]], title: str = "") -> None:
+def print_results(results: Sequence[tuple[str, Evaluation]], title: str = "") -> None:
     """A row for each evaluation, and the convention that they share."""
     summaries, first = [(name, result.summary()) for name, result in results], results[0][1]
     rows = [[name, *row["metrics"].values(), row["queries"], row["skipped"]] for name, row in summaries]

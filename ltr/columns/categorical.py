@@ -86,7 +86,7 @@ class Categorical(Kind):
         lookups = [(vocabulary.ids(column.values.tolist()), column.codes) for column, vocabulary in columns]
         return lambda rows: [np.stack([ids[codes[rows]] for ids, codes in lookups], 1)]
 
-    def encode(self, inputs: Sequence["Tensor"], mean: ListMean) -> Encoded:
+    def encode(self, inputs: Sequence[Tensor], mean: ListMean) -> Encoded:
         return Encoded(bags=[inputs[0][:, index : index + 1] for index in range(len(self.names))])
 
     def example(self, dense: np.ndarray, random: np.random.Generator) -> Block:
@@ -101,7 +101,7 @@ class Categorical(Kind):
 
         texts, ids = ([f"category_{at}_{what}" for at in range(len(self.names))] for what in ("text", "id"))
         split = make_node("Split", self.inputs, texts, axis=1, num_outputs=len(texts))
-        lookups = map(Vocabulary.onnx_node, self.vocabularies, texts, ids)
+        lookups = map(Vocabulary.onnx_node, self.vocabularies, texts, ids, strict=True)
         return [split, *lookups, make_node("Concat", ids, [output], axis=1)]
 
 

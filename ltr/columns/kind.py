@@ -30,10 +30,10 @@ class Bag(NamedTuple):
 
 
 class Encoded(NamedTuple):
-    dense: Sequence["Tensor"] = ()  # Each `[rows, n]`, with NaN for missing. The model rescales them.
-    bags: Sequence["Tensor"] = ()  # Each int64 `[rows, width]`, from 1 to 2^31. 0 is padding, or unseen.
-    vectors: Sequence["Tensor"] = ()  # Each float32 `[rows, n]`, scaled. The model projects them.
-    pairs: Sequence["Tensor"] = ()  # The query's and the document's tokens, for a fine-tuned model.
+    dense: Sequence[Tensor] = ()  # Each `[rows, n]`, with NaN for missing. The model rescales them.
+    bags: Sequence[Tensor] = ()  # Each int64 `[rows, width]`, from 1 to 2^31. 0 is padding, or unseen.
+    vectors: Sequence[Tensor] = ()  # Each float32 `[rows, n]`, scaled. The model projects them.
+    pairs: Sequence[Tensor] = ()  # The query's and the document's tokens, for a fine-tuned model.
 
 
 class Kind:
@@ -58,12 +58,12 @@ class Kind:
         self.dense, self.bags, self.vectors = list(names), list[Bag](), list[tuple[str, int]]()
 
     @staticmethod
-    def recognises(sample: "Cells") -> bool:
+    def recognises(sample: Cells) -> bool:
         """Whether a column that nobody has declared is of this kind, going by its first rows."""
         raise NotImplementedError
 
     @staticmethod
-    def parse(cells: "Cells") -> Any:
+    def parse(cells: Cells) -> Any:
         """A piece of a column as it is stored: an array of numbers, or a dictionary-encoded Arrow array."""
         raise NotImplementedError
 
@@ -86,11 +86,11 @@ class Kind:
         """Gives the inputs of `encode`."""
         return lambda rows: [block.cells[rows]]
 
-    def prepare(self, block: Block, rows: np.ndarray, device: "torch.device") -> Gather:
+    def prepare(self, block: Block, rows: np.ndarray, device: torch.device) -> Gather:
         """As `gather`, for a kind that does its work ahead, on all the `rows` that will be asked for."""
         return self.gather(block)
 
-    def encode(self, inputs: Sequence["Tensor"], mean: ListMean) -> Encoded:
+    def encode(self, inputs: Sequence[Tensor], mean: ListMean) -> Encoded:
         """ONNX export traces this, so it uses only tensor operations."""
         return Encoded(dense=inputs)
 
@@ -110,7 +110,7 @@ class Kind:
         """For an input of strings, the ONNX nodes that turn it into the ids named `output`."""
         raise NotImplementedError
 
-    def from_onnx(self, inputs: Sequence["Tensor"]) -> Sequence["Tensor"]:
+    def from_onnx(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         """Whatever else `gather` does, as tensor operations."""
         return inputs
 

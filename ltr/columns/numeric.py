@@ -15,9 +15,9 @@ class Numeric(Kind):
     onnx_key = "features"
 
     @staticmethod
-    def recognises(sample: "Cells") -> bool:
+    def recognises(sample: Cells) -> bool:
         return sample.type in ("numbers", "empty")
 
     @staticmethod
-    def parse(cells: "Cells") -> np.ndarray:
+    def parse(cells: Cells) -> np.ndarray:
         return cells.numbers()

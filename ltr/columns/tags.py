@@ -109,7 +109,7 @@ class Tags(Kind):
             lookups.append((ids, column.codes))
         return lambda rows: [ids[codes[rows]].astype(np.int64) for ids, codes in lookups]
 
-    def encode(self, inputs: Sequence["Tensor"], mean: ListMean) -> Encoded:
+    def encode(self, inputs: Sequence[Tensor], mean: ListMean) -> Encoded:
         from ltr.columns.bags import similarity_to_list
 
         counts = [(ids > 0).double().sum(1, keepdim=True) for ids in inputs]
@@ -120,7 +120,7 @@ class Tags(Kind):
         ]
         return Encoded([*counts, *typical, *(self._shared(inputs, *pair) for pair in self.pairs)], inputs)
 
-    def _shared(self, inputs: Sequence["Tensor"], one: int, other: int) -> "Tensor":
+    def _shared(self, inputs: Sequence[Tensor], one: int, other: int) -> Tensor:
         """How many tags two columns share, such as a user's interests and a document's topics."""
         import torch
 
@@ -153,7 +153,7 @@ class Tags(Kind):
     def onnx_nodes(self, index: int, output: str) -> list[Any]:
         return [self.vocabularies[index].onnx_node(self.inputs[index], output)]
 
-    def from_onnx(self, inputs: Sequence["Tensor"]) -> Sequence["Tensor"]:
+    def from_onnx(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         from ltr.columns.bags import sum_by
 
         places = [(ids > 0).long().cumsum(1) for ids in inputs]

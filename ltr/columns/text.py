@@ -100,7 +100,7 @@ class Text(Kind):
     def gather(self, block: Block) -> Gather:
         import torch
 
-        def gather(rows: np.ndarray) -> list["Tensor"]:
+        def gather(rows: np.ndarray) -> list[Tensor]:
             inputs = []
             for column, field in zip(block.coded(), self.fields, strict=True):
                 distinct, index = np.unique(column.codes[rows], return_inverse=True)
@@ -112,7 +112,7 @@ class Text(Kind):
 
         return gather
 
-    def from_onnx(self, inputs: Sequence["Tensor"]) -> Sequence["Tensor"]:
+    def from_onnx(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         prepared = []
         for index, (text, field) in enumerate(zip(inputs, self.fields, strict=True)):
             is_shared = index == self.query and self.one_query  # Then it is split only once.
@@ -121,14 +121,14 @@ class Text(Kind):
             prepared += [each.expand(text.shape[0], -1) for each in words]
         return prepared
 
-    def _split(self, text: "Tensor", field: _Field) -> "Words":
+    def _split(self, text: Tensor, field: _Field) -> Words:
         import torch
 
         from ltr.columns.words import split_words
 
         return split_words(text, torch.from_numpy(self.alphabet), field.characters, field.words)
 
-    def encode(self, inputs: Sequence["Tensor"], mean: ListMean) -> Encoded:
+    def encode(self, inputs: Sequence[Tensor], mean: ListMean) -> Encoded:
         import torch
 
         from ltr.columns.bags import lookup, similarity_to_list, take

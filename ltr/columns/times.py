@@ -47,7 +47,7 @@ class Times(Kind):
         ]
 
     @staticmethod
-    def recognises(sample: "Cells") -> bool:
+    def recognises(sample: Cells) -> bool:
         """Also numbers that lie too close together for float32, as epoch times do."""
         if sample.type != "numbers":
             return sample.type == "dates" and sample.holds_times()
@@ -58,7 +58,7 @@ class Times(Kind):
         return bool(is_likely) or needs_float64(values)
 
     @staticmethod
-    def parse(cells: "Cells") -> np.ndarray:
+    def parse(cells: Cells) -> np.ndarray:
         values = cells.times().astype(np.float64)
         return as_seconds(values) if cells.are_epoch_times else values / 1e6
 
@@ -78,7 +78,7 @@ class Times(Kind):
                 raise InputError(f"{cause}. Write them like 2024-12-31 23:59:00.")
         return super().gather(block)
 
-    def encode(self, inputs: Sequence["Tensor"], mean: ListMean) -> Encoded:
+    def encode(self, inputs: Sequence[Tensor], mean: ListMean) -> Encoded:
         (times,) = inputs
         days, varying = (times / _DAY).floor(), times[:, self.varying]
         hours = (times - days * _DAY) / _HOUR

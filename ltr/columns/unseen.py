@@ -44,7 +44,7 @@ def _counts(data: Dataset, name: str) -> tuple[Sequence[str], np.ndarray]:
     """The values in these lists, but for the empty one, and how many rows have each."""
     codes, values = next(column[1:] for column in data.table.columns() if column[0] == name)
     assert values is not None
-    counts = np.bincount(codes[data.rows], minlength=len(values))
+    counts: np.ndarray = np.bincount(codes[data.rows], minlength=len(values))
     if data.table.schema.columns[name] == "tags":
         from ltr.columns.tags import flattened
 

@@ -41,11 +41,11 @@ class Vectors(Kind):
         ]
 
     @staticmethod
-    def recognises(sample: "Cells") -> bool:
+    def recognises(sample: Cells) -> bool:
         return sample.type == "vectors"
 
     @staticmethod
-    def parse(cells: "Cells") -> np.ndarray:
+    def parse(cells: Cells) -> np.ndarray:
         return cells.vectors()
 
     @staticmethod
@@ -79,7 +79,7 @@ class Vectors(Kind):
     def gather(self, block: Block) -> Gather:
         return lambda rows: self.onnx_feed(Block(block.cells[rows]))
 
-    def encode(self, inputs: Sequence["Tensor"], mean: ListMean) -> Encoded:
+    def encode(self, inputs: Sequence[Tensor], mean: ListMean) -> Encoded:
         import torch
 
         precise = [each.double() for each in inputs]

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
@@ -38,10 +38,9 @@ File = Annotated[Path, AfterValidator(Path.expanduser)]
 Paths = Annotated[list[File], OneOrMore]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Auto = Literal["auto"]
-AnySection = TypeVar("AnySection", bound=Section)
 
 
-def with_auto_as(section: AnySection, values: dict[str, Any]) -> AnySection:
+def with_auto_as[AnySection: Section](section: AnySection, values: dict[str, Any]) -> AnySection:
     """A copy that takes these values for the keys that are `auto`."""
     resolved = {key: values[key] for key, value in section if value == "auto" and key in values}
     return section.model_copy(update=resolved)

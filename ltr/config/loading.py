@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from ltr.config.base import AnySection, Section
+from ltr.config.base import Section
 from ltr.config.sections import Config
 from ltr.errors import InputError
 from ltr.files import read_text
@@ -129,7 +129,9 @@ def differences(one: Config, other: Config) -> dict[str, tuple[Any, Any]]:
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
-def _map_paths(section: AnySection, change: Callable[[str, Path], Path], prefix: str = "") -> AnySection:
+def _map_paths[AnySection: Section](
+    section: AnySection, change: Callable[[str, Path], Path], prefix: str = ""
+) -> AnySection:
     changes: Settings = {}
     for name in section.model_fields_set:
         key, value = prefix + name, getattr(section, name)

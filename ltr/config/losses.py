@@ -59,7 +59,7 @@ class Loss(Section):
         return self
 
     @property
-    def terms(self) -> list["Loss"]:
+    def terms(self) -> list[Loss]:
         return [self, *self.plus]
 
     @property

@@ -23,7 +23,7 @@ class Dataset:
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, table: Table) -> "Dataset":
+    def of(cls, table: Table) -> Dataset:
         codes = table.queries.codes
         if (codes[1:] >= codes[:-1]).all():
             lists = np.arange(len(table.queries.values) + 1, dtype=codes.dtype)
@@ -86,7 +86,7 @@ class Dataset:
             return Shard()
         return Shard(np.flatnonzero(self.is_local.repeat(self.lengths)), len(self.rows), self.group)
 
-    def local(self) -> "Dataset":
+    def local(self) -> Dataset:
         """The features of those lists, which can be read without the other processes."""
         if self.table.shard.rows is None:
             return self
@@ -108,7 +108,7 @@ class Dataset:
     def query_hashes(self, seed: int) -> np.ndarray:
         return hashes_of(self.queries, seed)
 
-    def has_lists_of(self, other: "Dataset") -> bool:
+    def has_lists_of(self, other: Dataset) -> bool:
         columns = ((self.queries, other.queries), (self.rows, other.rows), (self.offsets, other.offsets))
         return all(np.array_equal(*pair) for pair in columns)
 
@@ -116,23 +116,23 @@ class Dataset:
         """Values in list order, less their list's mean."""
         return centered(values, self.lengths)
 
-    def select(self, lists: np.ndarray) -> "Dataset":
+    def select(self, lists: np.ndarray) -> Dataset:
         """The lists picked by a mask or by their indices."""
         lengths = self.lengths[lists]
         return Dataset(self.table, self.rows[spans(self.offsets[:-1][lists], lengths)], offsets_of(lengths))
 
-    def subsample(self, rows: int) -> "Dataset":
+    def subsample(self, rows: int) -> Dataset:
         """Lists drawn at random up to about so many rows, the same each time."""
         order = np.random.default_rng(0).permutation(len(self))
         return self.select(np.sort(order[offsets_of(self.lengths[order])[:-1] < rows]))
 
-    def with_labels(self, labels: np.ndarray) -> "Dataset":
+    def with_labels(self, labels: np.ndarray) -> Dataset:
         """The same lists under other labels, which are given in list order."""
         column = np.zeros(len(self.table), np.float32)
         column[self.rows] = labels
         return replace(self, table=self.table.with_labels(column))
 
-    def copy(self) -> "Dataset":
+    def copy(self) -> Dataset:
         """The same lists' features and feedback, in a table of their own that may be changed."""
         table, rows = self.table, self.rows
         blocks = {kind: replace(block, cells=block.cells[rows]) for kind, block in table.blocks.items()}

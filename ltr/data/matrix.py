@@ -15,7 +15,7 @@ from ltr.distributed import processes_on_node
 from ltr.errors import RunError
 
 log = logging.getLogger(__name__)
-_PROGRAM_BYTES = 750 << 20  # Python, PyTorch and a batch.
+PROGRAM_BYTES = 1.1e9  # Python, a batch, and PyTorch's CUDA build, which is the larger.
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -35,7 +35,7 @@ def memory_limit() -> float:
 
 def fits_in_memory(size: int) -> bool:
     """A run holds several matrices, so one may take a third of the memory."""
-    return size <= 32 << 20 or size <= (memory_limit() - _PROGRAM_BYTES) / 3
+    return size <= 32 << 20 or size <= (memory_limit() - PROGRAM_BYTES) / 3
 
 
 def zeros(rows: int, columns: int, dtype: DTypeLike = np.float32) -> np.ndarray:

@@ -81,7 +81,7 @@ class Coded:
     values: np.ndarray
 
     @classmethod
-    def of(cls, texts: Iterable[str]) -> "Coded":
+    def of(cls, texts: Iterable[str]) -> Coded:
         """Values are numbered in order of first appearance."""
         numbers: dict[str, int] = {}
         codes = np.fromiter((numbers.setdefault(text, len(numbers)) for text in texts), np.int32)
@@ -104,11 +104,11 @@ class Block:
     dictionaries: Sequence[np.ndarray] = ()
 
     @classmethod
-    def of(cls, columns: Sequence[Coded]) -> "Block":
+    def of(cls, columns: Sequence[Coded]) -> Block:
         return cls(np.stack([column.codes for column in columns]).T, [column.values for column in columns])
 
     @classmethod
-    def sharded(cls, local: np.ndarray, shard: Shard) -> "Block":
+    def sharded(cls, local: np.ndarray, shard: Shard) -> Block:
         if shard.rows is None:
             return cls(local)
         block, (by_row, by_column) = cls(ShardedMatrix(local, shard)), cls(local).sums
@@ -164,7 +164,7 @@ class Table:
         return len(self.queries.codes)
 
     @cached_property
-    def local(self) -> "Table":
+    def local(self) -> Table:
         """The features of the rows that this process holds, as a table of their own."""
 
         def held(cells: Any) -> np.ndarray:
@@ -211,7 +211,7 @@ class Table:
                 return cells
         return Coded.of(self.doc_ids(np.arange(len(self))).tolist()).codes
 
-    def with_labels(self, labels: np.ndarray) -> "Table":
+    def with_labels(self, labels: np.ndarray) -> Table:
         return replace(self, feedback=replace(self.feedback, labels=labels))
 
     def doc_ids(self, rows: np.ndarray) -> np.ndarray:

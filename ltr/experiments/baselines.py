@@ -63,7 +63,7 @@ class TreeWorker:
         self._ours, self._theirs = context.Pipe()
         self._process = context.Process(target=serve, args=(self._theirs,), daemon=True)
 
-    def __enter__(self) -> "TreeWorker":
+    def __enter__(self) -> TreeWorker:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -105,7 +105,7 @@ class TreeWorker:
             self._connection.send((name, parts, evaluator, seed, picked))
             del parts, features
             answer = self._connection.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             answer = "its process died, perhaps for lack of memory. Use fewer rows or features."
         if isinstance(answer, str):
             raise RunError(f"{name} failed: {answer}")

@@ -25,7 +25,7 @@ class Check:
     needed: int | None  # About how many queries would pass with this mean and spread.
 
     @classmethod
-    def of(cls, first: Evaluation, candidate: Evaluation, margin: float, tests: int = 1) -> "Check":
+    def of(cls, first: Evaluation, candidate: Evaluation, margin: float, tests: int = 1) -> Check:
         """The interval is widened for so many `tests`, by Bonferroni's method."""
         metric = next(iter(first.per_query))
         changes = candidate.per_query[metric] - first.per_query[metric]
@@ -56,7 +56,7 @@ class Gate:
         )
 
     @classmethod
-    def of(cls, first: Standing, candidate: Standing, margin: float) -> "Gate":
+    def of(cls, first: Standing, candidate: Standing, margin: float) -> Gate:
         segments = {
             name: Check.of(result, candidate.segments[name], margin, len(first.segments))
             for name, result in first.segments.items()

@@ -25,5 +25,5 @@ def shared_evaluator(first: Evaluator, evaluators: Sequence[Evaluator]) -> Evalu
     curves = sorted(list(each.curve) for each in evaluators if each.curve)
     curve = None
     if curves:  # Relative to one of them, so that a lone curve is not changed by rounding.
-        curve = (curves[0] * np.exp(np.log(np.divide(curves, curves[0])).mean(0))).tolist()
+        curve = np.multiply(curves[0], np.exp(np.log(np.divide(curves, curves[0])).mean(0))).tolist()
     return replace(first, curve=curve, min_propensity=max(each.min_propensity for each in evaluators))

@@ -73,7 +73,7 @@ def read_space(path: Path, config: Config) -> Space:
             raise InputError(f"{place}: {key} cannot be tuned. Use model.*, loss.*, sampling.* or train.*.")
         try:
             space[key] = values if isinstance(values, list) and values else Range.model_validate(values)
-        except (ValidationError, TypeError):
+        except ValidationError, TypeError:
             example = "{low: 0.01, high: 1, log: true}"
             raise InputError(f"{place}: {key} needs a list of choices, or a range like {example}.") from None
         for value in _ends(space[key]):

@@ -36,7 +36,7 @@ class Part:
     lists: Dataset
     directions: list[int]  # Of the first numbers: 1 or -1 where the score must rise or fall.
 
-    def shuffled(self, seed: int) -> "Part":
+    def shuffled(self, seed: int) -> Part:
         """In an order that follows from the content alone, since both libraries break ties by row."""
         data = self.lists
         columns = enumerate((self.numbers, self.codes, data.labels[:, None]), seed)

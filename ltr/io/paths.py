@@ -5,17 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from ltr.config import DataConfig
 from ltr.errors import InputError
 from ltr.files import extension, reading, uncompressed_name
-
-if TYPE_CHECKING:
-    _LocalPath = Path
-else:
-    _LocalPath = type(Path())  # Path itself takes no subclasses before Python 3.12.
 
 TABLE_FORMATS = {
     **dict.fromkeys([".csv", ".tsv", ".tab"], "delimited"),
@@ -35,7 +29,7 @@ _NOT_DATA = re.compile(
 _HELD_OUT = re.compile(r"(?<![a-z])(test(ing)?|val(i|id|idation)?|dev)(set|data)?(?![a-z])")
 
 
-class Shard(_LocalPath):
+class Shard(Path):
     """A file in a folder of data, with the columns that Hive's `name=value` subfolders give it."""
 
     partition: Mapping[str, str | None] = {}

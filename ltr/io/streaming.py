@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,10 +15,8 @@ from ltr.files import reading
 
 WINDOW_BYTES = 2 << 20
 MAX_LINE_BYTES = 4 << 20
-THREADS = min((os.cpu_count() or 1) + 1, 8)  # The spare one works while another waits for Python's lock.
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
+# The spare one works while another waits for Python's lock.
+THREADS = min((os.process_cpu_count() or 1) + 1, 8)
 
 
 def line_windows(path: Path, encoding: str = "utf-8") -> Iterator[np.ndarray]:
@@ -55,7 +52,7 @@ def _whole_lines(text: np.ndarray) -> int:
     return 0
 
 
-def in_parallel(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+def in_parallel[Piece, Result](work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
     """Results in order, with only a few pieces in hand at a time."""
     rest = iter(pieces)
     first = list(islice(rest, 2))

@@ -27,7 +27,7 @@ class Lists:
     keep: Tensor | None
 
     @classmethod
-    def of(cls, scores: Tensor, labels: Tensor, mask: Tensor | None, keep: Tensor | None = None) -> "Lists":
+    def of(cls, scores: Tensor, labels: Tensor, mask: Tensor | None, keep: Tensor | None = None) -> Lists:
         mask = torch.ones_like(labels, dtype=torch.bool) if mask is None else mask.bool()
         if labels.shape != mask.shape or scores.shape[scores.ndim - labels.ndim :] != labels.shape:
             shapes = ", ".join(str(list(tensor.shape)) for tensor in (scores, labels, mask))

@@ -33,7 +33,7 @@ class OwnLoss(Loss):
     def imported(self) -> Callable[..., Tensor]:
         function: Callable[..., Tensor] = own.imported(own.allow(self.name), "loss.name")
         try:
-            inspect.signature(function).bind_partial(None, None, None, **self.options)
+            own.signature(function).bind_partial(None, None, None, **self.options)
         except (TypeError, ValueError) as error:
             remedy = "It must be a function of (scores, labels, mask)."
             raise InputError(f"loss.name: cannot use {self.name}: {error}. {remedy}") from None
@@ -42,7 +42,7 @@ class OwnLoss(Loss):
     def __call__(self, scores: Tensor, lists: Padded) -> Tensor:
         function = self.imported()
         offered = {"reduction": "none", "keep": lists.keep, "top_label": lists.top_label}
-        options = {key: offered[key] for key in inspect.signature(function).parameters if key in offered}
+        options = {key: offered[key] for key in own.signature(function).parameters if key in offered}
         options |= self.options
         try:
             losses = [function(member, lists.labels * lists.mask, lists.mask, **options) for member in scores]

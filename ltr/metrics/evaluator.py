@@ -41,7 +41,7 @@ class Evaluation:
             return "Pair accuracy is a mean over queries, and a tie counts half."
         return f"{self.convention}{' NDCG is corrected for position bias.' if self.corrected else ''}"
 
-    def select(self, lists: np.ndarray) -> "Evaluation":
+    def select(self, lists: np.ndarray) -> Evaluation:
         values = {name: column[lists] for name, column in self.per_query.items()}
         return replace(self, queries=self.queries[lists], per_query=values)
 
@@ -114,7 +114,7 @@ class Evaluator:
         starts = BUCKET_STARTS.clip(int(shown.min()))
         return {int(starts[at]): max(self.curve[at], self.min_propensity) for at in range(top, bottom + 1)}
 
-    def configured(self, config: Config) -> "Evaluator":
+    def configured(self, config: Config) -> Evaluator:
         """With the config's settings, and what was learned in training as it is."""
         floor = config.data.min_propensity
         return replace(self, metrics=config.metrics, convention=config.convention, min_propensity=floor)

@@ -16,7 +16,7 @@ class Estimate:
     margin: float | None  # Half the 95% interval, by Student's t. One query gives none.
 
     @classmethod
-    def of(cls, values: np.ndarray, significance: float = SIGNIFICANCE) -> "Estimate":
+    def of(cls, values: np.ndarray, significance: float = SIGNIFICANCE) -> Estimate:
         """NaN marks a query that is left out."""
         values = values[~np.isnan(values)]
         if len(values) < 2:

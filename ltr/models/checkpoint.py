@@ -64,7 +64,7 @@ def load_model(path: Path) -> Scorer:
         model.history = header.get("history", [])
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError, RuntimeError):
+    except KeyError, TypeError, ValueError, RuntimeError:
         raise InputError(f"{path}: its weights and settings do not fit together. Copy it again.") from None
     return model
 

@@ -40,7 +40,7 @@ class Packed(Layout):
     keep: Tensor | None = None  # In a mean, a sampled row stands for 1 / keep.
 
     @classmethod
-    def of(cls, lengths: np.ndarray, filler: int = 0, device: torch.device = CPU) -> "Packed":
+    def of(cls, lengths: np.ndarray, filler: int = 0, device: torch.device = CPU) -> Packed:
         return cls(to_device(np.append(lengths, filler), device), int(lengths.sum()) + filler)
 
     def mean(self, x: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ _HEAD_SCALE = 30
 Bounds = dict[str, tuple[Tensor, Tensor]]  # The lowest and highest value of each weight, by its name.
 
 
-def weight_bounds(model: "Scorer") -> Bounds:
+def weight_bounds(model: Scorer) -> Bounds:
     encoder, bounds = model.encoder, Bounds()
     if not any(encoder.directions):
         return bounds
@@ -36,7 +36,7 @@ def _bounds(outputs: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @torch.no_grad()
-def constrain(model: "Scorer") -> None:
+def constrain(model: Scorer) -> None:
     """Give random weights the signs that they must have."""
     for name, (low, high) in weight_bounds(model).items():
         weight = model.get_parameter(name)

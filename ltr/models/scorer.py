@@ -97,7 +97,7 @@ class Scorer(nn.Module):
     def device(self) -> torch.device:
         return self.head.weight.device
 
-    def on_cpu(self) -> "Scorer":
+    def on_cpu(self) -> Scorer:
         """Itself, or a copy if it is on a GPU."""
         return self if self.device.type == "cpu" else copy.deepcopy(self).cpu()
 

@@ -11,6 +11,7 @@ from ltr.config import Config
 from ltr.data.dataset import Dataset
 from ltr.data.digests import row_digests
 from ltr.data.leaks import find_leaks
+from ltr.data.matrix import PROGRAM_BYTES
 from ltr.data.splits import shared_queries
 from ltr.io.read import read_dataset
 from ltr.io.request import Request
@@ -21,7 +22,7 @@ Summary = dict[str, Any]
 _BLOCK_CELLS = 1 << 18
 _MAX_BARS = 12
 _BEST_SHOWN = 5
-_PROGRAM_BYTES, _BYTES_PER_ROW = 0.6e9, 60
+_BYTES_PER_ROW = 60
 
 
 def inspect(config: Config) -> Summary:
@@ -53,7 +54,7 @@ def inspect(config: Config) -> Summary:
         identical = int(np.isin(row_digests(other), own_rows).sum())
         summary["overlap"][name] = {"queries": queries, "identical_rows": identical, "rows": len(other.rows)}
     held = sum(each.table.features.nbytes for each in (data, *others.values()))
-    needed = _PROGRAM_BYTES + held + data.table.features.nbytes / 2 + _BYTES_PER_ROW * len(data.rows)
+    needed = PROGRAM_BYTES + held + data.table.features.nbytes / 2 + _BYTES_PER_ROW * len(data.rows)
     return summary | {"training_memory_gb": round(needed / 1e9, 2)}
 
 

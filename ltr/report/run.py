@@ -34,7 +34,7 @@ class Run:
     left_out: list[str] = field(default_factory=list)
 
     @classmethod
-    def open(cls, name: str, path: Path, overrides: Sequence[str]) -> "Run":
+    def open(cls, name: str, path: Path, overrides: Sequence[str]) -> Run:
         folder = RunFolder(path.parent if path.is_file() else path)
         if not folder.config_file.exists():
             raise InputError(f"{path}: it has no config.yaml. Name a folder that `ltr train` wrote.")

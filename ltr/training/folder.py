@@ -24,7 +24,7 @@ class RunFolder:
         self._files = self.model_file, self.state_file, self.log_file, self.failure_file, self.selected_file
 
     @classmethod
-    def new(cls, prefix: str = "") -> "RunFolder":
+    def new(cls, prefix: str = "") -> RunFolder:
         stamp = prefix + datetime.now().strftime("%Y%m%d-%H%M%S")
         for attempt in count():
             path = RUNS / (f"{stamp}-{attempt}" if attempt else stamp)
@@ -38,7 +38,7 @@ class RunFolder:
         return cls(path)
 
     @classmethod
-    def newest(cls, marker: str = "config.yaml") -> "RunFolder":
+    def newest(cls, marker: str = "config.yaml") -> RunFolder:
         """The latest folder that holds the file `marker`."""
         configs = list(RUNS.glob(f"*/{marker}"))
         if not configs:
@@ -46,7 +46,7 @@ class RunFolder:
         return cls(max(configs, key=lambda path: path.stat().st_mtime_ns).parent)
 
     @property
-    def refit(self) -> "RunFolder":
+    def refit(self) -> RunFolder:
         return RunFolder(self.path / "refit")
 
     def check_free(self, resume: bool) -> None:

@@ -1,5 +1,6 @@
-"""Peak memory of a training run, against 1.5 times its float32 features plus 0.7 GB."""
+"""Peak memory of a training run, against 1.5 times its float32 features plus the program."""
 
+from ltr.data.matrix import PROGRAM_BYTES
 from scripts.bench.timing import header, ltr_train, row
 from scripts.bench.workload import SAME_NETWORK, Workload
 
@@ -15,4 +16,4 @@ def run(workload: Workload) -> None:
         done = ltr_train(
             "--data", path, "--valid", workload.valid, settings=[*SAME_NETWORK, "train.epochs=1"]
         )
-        row(name, done.peak_gb, 1.5 * rows * 136 * 4 / 1e9 + 0.7)
+        row(name, done.peak_gb, (1.5 * rows * 136 * 4 + PROGRAM_BYTES) / 1e9)

@@ -58,7 +58,10 @@ def _measure(trained_on: Path, scored: Path, scratch: Path) -> None:
     ways: dict[str, tuple[Callable[[], object], Callable[[], object] | None]] = {
         "`ltr predict`, with its files": (lambda: app(["predict", *files], standalone_mode=False), None),
         "the API": (lambda: ranker.predict(table, qid=queries), lambda: ranker.predict(few, qid=0)),
-        "ONNX": (lambda: list(map(onnx, data.offsets, data.offsets[1:])), lambda: onnx(0, 100)),
+        "ONNX": (
+            lambda: list(map(onnx, data.offsets[:-1], data.offsets[1:], strict=True)),
+            lambda: onnx(0, 100),
+        ),
     }
     if numbers.shape[1] > 1:
         trees = large_forest(data)

@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import lzma
+from compression import zstd
 
 import numpy as np
 import pytest
@@ -33,9 +34,10 @@ def facts(data):
         ("a.txt", CLEAN.replace("1:4 2:0", "1:4").replace("1:0.5 2:-3", "2:-3 1:.5")),
         ("a.txt.gz", gzip.compress(CLEAN.encode())),
         ("a.txt.bz2", bz2.compress(CLEAN.encode())),
+        ("a.txt.zst", zstd.compress(CLEAN[:20].encode()) + zstd.compress(CLEAN[20:].encode())),
         ("a.xz", lzma.compress(CLEAN.encode())),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_saved_forms_read_as_the_clean_file(name, content):
     features = np.float32([[0.5, -3], [1e-3, 7], [4, 0]]).tolist()
@@ -121,8 +123,10 @@ def test_a_bad_line_is_named(line, cause):
         ("a.txt", bytes(range(256)), ":1: this is not UTF-8"),
         ("a.txt", CLEAN.encode("utf-16"), ":1: this is not UTF-8"),
         ("a.txt.gz", gzip.compress(CLEAN.encode())[:-12], "cannot be decompressed"),
+        ("a.txt.zst", zstd.compress(CLEAN.encode())[:-12], "cannot be decompressed"),
+        ("a.txt.zst", CLEAN, "cannot be decompressed"),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_a_bad_file_is_named(name, content, cause):
     with pytest.raises(InputError, match=f"{name}.*{cause}"):

@@ -53,7 +53,11 @@ def _kept_lines(data: Dataset, keep: np.ndarray, in_comments: bool) -> Iterator[
                 yield lines[: window.rows["line"][0]] if len(window.rows) else lines
             is_kept = probabilities > 0
             kept = [lines[line] for line in window.rows["line"][is_kept].tolist()]
-            yield list(map(_annotated, kept, probabilities[is_kept].tolist())) if in_comments else kept
+            yield (
+                list(map(_annotated, kept, probabilities[is_kept].tolist(), strict=True))
+                if in_comments
+                else kept
+            )
             done += len(window.rows)
 
 

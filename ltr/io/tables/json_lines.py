@@ -82,7 +82,7 @@ class JsonLines(TextFile):
                 raise ParseError(row, NOT_UTF8) from None
             except ParseError as error:
                 raise ParseError(row, str(error)) from None
-            except (ValueError, TypeError, RecursionError):
+            except ValueError, TypeError, RecursionError:
                 raise ParseError(row, "this is not one JSON object. Give one a line.") from None
         keys = dict.fromkeys(key for record in records for key in record)
         try:
@@ -115,7 +115,7 @@ class JsonDocument(JsonLines):
             raise InputError(f"{path}:{error.lineno}: this is not JSON ({error.msg}). Fix it.") from None
         except ParseError as error:
             raise InputError(f"{path}: {error}") from None
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             raise InputError(f"{path}: this JSON is no table. Give an array with an object a row.") from None
         super().__init__(path, encoding)
 

@@ -32,9 +32,8 @@ class Workbook(InMemory):
         except fastexcel.FastExcelError as error:
             cause = f"this workbook cannot be read ({str(error).splitlines()[0]})"
             raise InputError(f"{path}: {cause}. Save it again, or as CSV.") from None
-        super().__init__(
-            path, pa.Table.from_arrays(list(map(_unrounded, body.columns, numbers.columns)), names)
-        )
+        columns = list(map(_unrounded, body.columns, numbers.columns, strict=True))
+        super().__init__(path, pa.Table.from_arrays(columns, names))
 
     def place(self, path: Path, row: int) -> str:
         return f"{path}, row {self._header + row + 2:,}"

@@ -28,7 +28,7 @@ class OwnBackbone(nn.Module):
             if isinstance(make, nn.Module):
                 raise TypeError("it is an instance, and each fit needs a new one")
             self.module: nn.Module = make(inputs, **architecture.options)
-            self.reads_lists = "mask" in inspect.signature(self.module.forward).parameters
+            self.reads_lists = "mask" in own.signature(self.module.forward).parameters
             with torch.no_grad():
                 shape = self.eval()._run(torch.zeros(3, inputs), Layout()).shape
             if len(shape) != 2 or shape[0] != 3:

@@ -63,7 +63,7 @@ class TextModel:
         return "normalize" not in self.layers[-1:]
 
     @cached_property
-    def frozen(self) -> "Network":
+    def frozen(self) -> Network:
         """It shares the memory of `weights`."""
         network = Network(self)
         weights = {name: torch.from_numpy(weight) for name, weight in self.weights.items()}
