@@ -20,6 +20,12 @@ from ltr.errors import InputError, RunError, some
 PARTIAL = ".partial"
 
 
+def _open_zstd(file: Any, mode: Any) -> Any:
+    # Unlike the other formats, it has no checksum unasked, and damage would pass for other numbers.
+    options: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1} if mode == "wb" else {}
+    return zstd.ZstdFile(file, mode, options=options)
+
+
 @contextmanager
 def _open_zip(file: Any, mode: str) -> Iterator[Any]:
     with zipfile.ZipFile(file, "r" if mode == "rb" else "w", zipfile.ZIP_DEFLATED) as archive:
@@ -41,7 +47,7 @@ _COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.open, compresslevel=4),
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": zstd.open,
+    ".zst": _open_zstd,
     ".zip": _open_zip,
 }
 

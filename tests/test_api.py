@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from ltr import InputError, Ranker, evaluate
 from ltr.config import load_config
 from tests.examples import QUICK, SHOP, TEST, TRAIN, VALID, numbers_in
+from tests.probes import SHOP_ROWS
 
 SETTINGS = load_config(None, QUICK).model_dump(exclude_unset=True)
 (X, Y, QID), (VALID_X, VALID_Y, VALID_QID), (TEST_X, TEST_Y, TEST_QID) = (
@@ -107,3 +108,19 @@ def test_as_the_learned_stage_of_a_pyterrier_pipeline(is_own_stage):
         pt.Evaluate(each(topics[300:]), qrels[2400:], ["ndcg"])["ndcg"] for each in (first, pipeline)
     )
     assert after > before + 0.2
+
+
+def test_small_and_large_frames_are_read_alike(monkeypatch):
+    rows = SHOP_ROWS[["qid", "label", "match", "price", "stars", "brand"]][:200]
+    rows = rows.assign(
+        small=np.arange(200, dtype=np.uint8), price=rows.price.astype(np.float32).where(rows.label > 0)
+    )
+    ranker, scores = Ranker(train={"epochs": 1}).fit(rows, "label", qid="qid"), []
+    for limit in (200, 199):
+        monkeypatch.setattr("ltr.io.frames._MAX_COPIED_ROWS", limit)
+        scores.append(ranker.predict(rows, qid="qid").tolist())
+        with pytest.raises(InputError, match="column 'match' cannot be read"):
+            ranker.predict(rows.astype({"match": ">f8"}), qid="qid")
+    assert scores[0] == scores[1]
+    with pytest.raises(InputError, match="X has no rows"):
+        ranker.predict(rows[:0], qid="qid")

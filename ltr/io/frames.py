@@ -24,6 +24,8 @@ _MAX_COPIED_ROWS = 5000  # Up to here, to copy all columns of a type is quicker 
 def table_from_frame(frame: Any, labels: Any, queries: Any, config: DataConfig, request: Request) -> Table:
     """`labels` and `queries` hold a value a row, or name a column. Values of labels are not read here."""
     arrow, is_named = _arrow(frame), isinstance(labels, str | dict)
+    if not len(arrow):
+        raise InputError("X has no rows. Give one for each document.")
     label = labels if is_named and not config.outcomes else config.label
     if not (is_named or label or labels is None or request.schema):
         label = _holding(arrow, labels, "label")
@@ -99,7 +101,7 @@ def _from_pandas(frame: Any) -> pa.Table:
 
 
 def _is_numpy_number(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu" and dtype.isnative and dtype.itemsize <= 8
 
 
 def _array(name: str, column: Any) -> pa.Array:
@@ -113,4 +115,4 @@ def _array(name: str, column: Any) -> pa.Array:
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, ValueError, TypeError) as error:
-        raise InputError(f"X: column {name!r} cannot be read ({error}). Give its cells one type.") from None
+        raise InputError(f"X: column {name!r} cannot be read ({error}). Cast it to one type.") from None

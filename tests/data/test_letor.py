@@ -2,11 +2,14 @@ import bz2
 import gzip
 import lzma
 from compression import zstd
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from ltr import InputError
+from ltr.files import read_text, write_bytes
 from ltr.io.request import Request
 from tests.examples import read, write
 
@@ -131,3 +134,14 @@ def test_a_bad_line_is_named(line, cause):
 def test_a_bad_file_is_named(name, content, cause):
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
         read(write(name, content))
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz", ".zst", ".zip"])
+def test_damage_to_a_compressed_output_never_passes_for_other_content(suffix):
+    path, text = Path(f"a.txt{suffix}"), "0 qid:1 1:0.73915\n"
+    write_bytes(path, text.encode())
+    whole = path.read_bytes()
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        with suppress(InputError):
+            assert read_text(path) == text
