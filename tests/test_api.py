@@ -113,7 +113,7 @@ def test_as_the_learned_stage_of_a_pyterrier_pipeline(is_own_stage):
 def test_small_and_large_frames_are_read_alike(monkeypatch):
     rows = SHOP_ROWS[["qid", "label", "match", "price", "stars", "brand"]][:200]
     rows = rows.assign(
-        small=np.arange(200, dtype=np.uint8), price=rows.price.astype(np.float32).where(rows.label > 0)
+        small=np.arange(200, dtype=np.uint8), price=rows.price.astype(np.float32).where(rows.index % 7 > 0)
     )
     ranker, scores = Ranker(train={"epochs": 1}).fit(rows, "label", qid="qid"), []
     for limit in (200, 199):
