@@ -156,44 +156,47 @@ def _columns(data: Dataset) -> Iterator[tuple[str, _Column]]:
 
 def _profile(column: _Column, earlier: Profile | None) -> Profile:
     """With the bins of the `earlier` one, if there is one."""
-    known, common, edges, quartiles = column.values[~np.isnan(column.values)], list[str](), [], []
-    distinct, repeats = np.unique(known if len(known) else [0.0], return_counts=True)
-    lowest, mode = (
-        (0.0, 0.0)
-        if column.dictionary is not None or not len(known)
-        else (distinct[0], distinct[repeats.argmax()])
-    )
-    mode_share = round(repeats.max() / len(known), 5) if len(known) else 0
-    if column.dictionary is not None and column.kind == "categorical":
-        values, index, counts = np.unique(
-            column.dictionary[known.astype(int)], return_inverse=True, return_counts=True
-        )
-        common = (
-            list(earlier.common)
-            if earlier
-            else values[np.argsort(-counts, kind="stable")][:_COMMON_VALUES].tolist()
-        )
-        bins = np.array(
-            [common.index(each) if each in common else len(common) for each in values.tolist()], np.int64
-        )[index]
+    # One sort gives the distinct values and their counts, and all else is computed from those.
+    values, counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
+    known, common, edges, quartiles = int(counts.sum()), list[str](), [], []
+    lowest, mode = (values[0], values[counts.argmax()]) if known and column.dictionary is None else (0, 0)
+    mode_share = round(counts.max() / known, 5) if known else 0
+    if column.dictionary is not None:
+        values = column.dictionary[values.astype(int)]
+    if column.kind == "categorical":
+        common = list(earlier.common) if earlier else _most_common(values, counts)
+        places = {value: place for place, value in enumerate(common)}
+        bins = np.array([places.get(each, len(common)) for each in values.tolist()], np.int64)
     else:
-        if column.dictionary is not None:
-            known = np.strings.str_len(column.dictionary[known.astype(int)])
+        values = values if column.dictionary is None else np.strings.str_len(values)
         if earlier:
             edges = list(earlier.edges)
-        elif len(known) and column.kind != "times":  # Time always moves on.
-            edges = np.unique(np.quantile(known, _QUANTILES, method="inverted_cdf")).tolist()
-        bins = np.searchsorted(edges, known)
-        if column.kind == "numeric" and np.count_nonzero(known) >= _MIN_ROWS:
-            quartiles = np.quantile(known[known != 0], [0.25, 0.5, 0.75]).tolist()
-    counts = np.append(np.bincount(bins, minlength=len(common or edges) + 1), len(column.values) - len(known))
+        elif known and column.kind != "times":  # Time always moves on.
+            edges = np.unique(np.quantile(values.repeat(counts), _QUANTILES, method="inverted_cdf")).tolist()
+        bins = np.searchsorted(edges, values)
+        if column.kind == "numeric":
+            quartiles = _quartiles(values.repeat(counts * (values != 0)))
+    sizes = np.append(np.bincount(bins, counts, len(common or edges) + 1), len(column.values) - known)
+    shares = (sizes / sizes.sum()).round(5).tolist()
     return Profile(
         edges,
         common,
-        (counts / counts.sum()).round(5).tolist(),
+        shares,
         quartiles,
         round(column.varies, 3),
         float(lowest),
         float(mode),
         float(mode_share),
     )
+
+
+def _most_common(values: np.ndarray, counts: np.ndarray) -> list[str]:
+    order = values.argsort()
+    return values[order[np.argsort(-counts[order], kind="stable")[:_COMMON_VALUES]]].tolist()
+
+
+def _quartiles(ascending: np.ndarray) -> list[float]:
+    if len(ascending) < _MIN_ROWS:
+        return []
+    places = np.arange(len(ascending), dtype=float)
+    return np.interp(places[-1] * np.array([0.25, 0.5, 0.75]), places, ascending).tolist()

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from ltr.config import load_config
 from ltr.data.dataset import Dataset
 from ltr.io.read import read_dataset
 from ltr.training.defaults import resolve
+from ltr.training.devices import pick_device, pick_dtype
 from ltr.training.trainer import Trainer
 from scripts.bench.timing import header, ltr_train, medians, process, row
 from scripts.bench.workload import SAME_NETWORK, Workload
@@ -20,13 +22,14 @@ from scripts.bench.workload import SAME_NETWORK, Workload
 def run(workload: Workload) -> None:
     files = ["--data", workload.train, "--valid", workload.valid]
     data = read_dataset([workload.train])
+    has_bf16 = pick_dtype("auto", pick_device("auto")) == torch.bfloat16
     header("job", "ltr, s", "allRank, s", "ratio")
     for dropout in (0.0, 0.1):
         settings = [*SAME_NETWORK, f"model.dropout={dropout}"]
         peer, peer_pass = allrank(workload, dropout)
         ours = statistics.median(ltr_train(*files, settings=settings).seconds for _ in range(3))
         row(f"ten epochs, whole process, dropout {dropout}", ours, peer, peer / ours)
-        for precision in ("bf16", "fp32"):
+        for precision in ("bf16", "fp32") if has_bf16 else ("fp32",):
             ours = training_pass(data, [*settings, f"train.precision={precision}"])
             row(f"one training pass, {precision}, dropout {dropout}", ours, peer_pass, peer_pass / ours)
 
