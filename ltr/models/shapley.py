@@ -49,18 +49,21 @@ class Explanation:
 
 
 @torch.no_grad()
-def explain(model: Scorer, data: Dataset, against: int | None = None) -> Explanation:
+def explain(
+    model: Scorer, data: Dataset, against: int | None = None, only: np.ndarray | None = None
+) -> Explanation:
     """Exact for a few columns. For more, the mean over fixed random orders of them and their reverses.
 
-    In data of one list, the row `against` may be the baseline instead.
+    In data of one list, the row `against` may be the baseline instead, and `only` picks the rows to explain.
     """
     columns, parts = list(model.spec.schema.columns), []
     with progress("Explaining", len(data.rows), "row") as advance:
         for lengths, features in model.features(data):
             filled, layout = model.packed(lengths, features)
             game = _Game(model, model.encoder.contextualize(filled, layout, None), layout, columns, against)
+            rows = slice(lengths.sum()) if only is None else game.focus_on(only)
             values = game.exact() if len(columns) <= MAX_EXACT_COLUMNS else game.sampled()
-            parts.append(torch.stack([game.full, game.empty, *values], 1)[: lengths.sum()].float().cpu())
+            parts.append(torch.stack([game.full, game.empty, *values], 1)[rows].float().cpu())
             advance(int(lengths.sum()))
     table = torch.cat(parts).numpy()
     return Explanation(columns, table[:, 0], table[:, 1], table[:, 2:])
@@ -69,7 +72,7 @@ def explain(model: Scorer, data: Dataset, against: int | None = None) -> Explana
 def explain_difference(model: Scorer, one_list: Dataset, above: int, below: int) -> np.ndarray:
     """Each column's share of one row's lead over another. A column in which they agree gets 0."""
     if not model.backbone.reads_lists:
-        return np.asarray(explain(model, one_list, against=below).contributions[above])
+        return np.asarray(explain(model, one_list, below, np.array([above])).contributions[0])
     # Making one row like the other would change the whole list, and with it the other's score.
     contributions = explain(model, one_list).contributions
     return np.asarray(contributions[above] - contributions[below])
@@ -96,6 +99,14 @@ class _Game:
             for each in np.unique(players[varies])
         }
         self.full, self.empty = self._value(self._actual), self._value(self._baseline)
+
+    def focus_on(self, rows: np.ndarray) -> np.ndarray:
+        """Drop the other rows, unless the scores depend on them. Returns where these rows then are."""
+        if self._model.backbone.reads_lists:
+            return rows
+        self._actual, self._baseline = self._actual[rows], self._baseline[rows]
+        self.full, self.empty = self.full[rows], self.empty[rows]
+        return np.arange(len(rows))
 
     def _value(self, x: Tensor) -> Tensor:
         blocks, max_rows = x.split(self._widths, 1), CHUNK_ROWS[x.device.type]

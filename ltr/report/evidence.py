@@ -108,8 +108,8 @@ def _query(run: Run, valid: Dataset, index: int, value: float) -> dict[str, Any]
     texts = ["" if valid.feedback.labels is None else f"{label:g}" for label in labels[shown]]
     ids = valid.table.doc_ids(rows[shown])
     assert run.model is not None
-    explained = explain(run.model, valid.select(np.array([index])))
-    reasons = [explained.reasons(place, _REASONS_SHOWN) for place in order[shown]]
+    explained = explain(run.model, valid.select(np.array([index])), only=order[shown])
+    reasons = [explained.reasons(place, _REASONS_SHOWN) for place in range(len(shown))]
     schema, cells = valid.table.schema, valid.table.cells_as_text(rows[shown])
     query_text = schema.roles.get("query_text", "")
     prose = [cells[name] for name in schema.names("text") if name != query_text] or [[""] * len(shown)]

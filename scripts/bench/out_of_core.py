@@ -1,4 +1,4 @@
-"""Commands on a feature matrix twice the heap that the process is allowed. Linux only."""
+"""Commands on a feature matrix larger than the heap that the process is allowed. Linux only."""
 
 import sys
 import tempfile
@@ -7,11 +7,11 @@ from scripts.bench.commands import COMMANDS
 from scripts.bench.timing import header, process, row
 from scripts.bench.workload import Workload
 
-HEAP = 1_500_000_000
+HEAP = 2_000_000_000
 
 
 def run(workload: Workload) -> None:
-    header("3.0 GB of features", "1.5 GB of heap, s", "no limit, s")
+    header("3.0 GB of features", "2 GB of heap, s", "no limit, s")
     data = workload.copies("larger-than-heap.txt", range(552))
     with tempfile.TemporaryDirectory() as tight, tempfile.TemporaryDirectory() as free:
         for name in ("train", "predict", "eval --checkpoint", "sample"):

@@ -118,3 +118,12 @@ def test_the_report_has_response_curves_reasons_and_text(ltr):
     model = Ranker.load("run").scorer_
     median = responses(model, read("a.csv"), ["price"])["price"].changes[1]
     assert median[0] > median[-1]
+
+
+@pytest.mark.parametrize("model", [{"relative": True}, {"type": "attention"}], ids=["relative", "attention"])
+def test_chosen_rows_get_what_the_whole_list_gives_them(model):
+    ranker, rows = fit(ROWS, model=model, train={"epochs": 1}), np.array([5, 0, 3])
+    one_list = ranker._lists(ROWS[:8], "qid", needs_lists=True)
+    whole, chosen = (shapley.explain(ranker.scorer_, one_list, only=each).by_name() for each in (None, rows))
+    for name, values in chosen.items():
+        np.testing.assert_allclose(values, whole[name][rows], atol=1e-6)
