@@ -1,6 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+EVERYTHING := --requirement requirements.txt --editable .
 # Packages are installed uncompiled, so the tests' subprocesses need the bytecode that earlier ones leave.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -35,11 +36,10 @@ docs: .venv/everything
 	$(INSTALL) --constraint requirements.txt --editable .
 	touch $@
 
-# uv only saves time. It does not read pip's settings, so pip installs whatever it has not.
+# uv only saves time. It does not read pip's settings, so pip takes over where it fails.
 .venv/everything: pyproject.toml requirements.txt | .venv/pyvenv.cfg
 	$(INSTALL) --constraint requirements.txt uv
-	-$(BIN)/uv pip install --quiet --python .venv --requirement requirements.txt
-	$(INSTALL) --requirement requirements.txt --editable .
+	$(BIN)/uv pip install --quiet --python .venv $(EVERYTHING) || $(INSTALL) $(EVERYTHING)
 	touch $@ .venv/base
 
 .venv/pyvenv.cfg:

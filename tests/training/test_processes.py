@@ -21,19 +21,30 @@ ARGUMENTS = ["train", "--data=shards", f"--valid={VALID}", *(f"--set={setting}" 
 
 
 @contextmanager
-def nodes(*more, second_folder="."):
+def nodes(*more, second_folder=".", torchrun=False):
+    """Without `torchrun`, which takes as long again to start, the test sets the variables that it would."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", f"--master-port={port}"]
-    command = ["--master-addr=127.0.0.1", "-m", "ltr", *ARGUMENTS, "--out=two", *more]
-    options = {"env": os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, "text": True}
-    options |= {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with ExitStack() as stack:
-        started = (
-            subprocess.Popen([*launch, f"--node-rank={rank}", *command], cwd=folder, **options)
-            for rank, folder in enumerate((".", second_folder))
+
+    def start(rank, folder):
+        command, env = ["-m", "ltr", *ARGUMENTS, "--out=two", *more], {"GLOO_SOCKET_IFNAME": "lo"}
+        if torchrun:
+            address = ["--master-addr=127.0.0.1", f"--master-port={port}"]
+            command = ["-m", "torch.distributed.run", "--nnodes=2", f"--node-rank={rank}", *address, *command]
+        else:
+            env |= {
+                "MASTER_ADDR": "127.0.0.1",
+                "MASTER_PORT": str(port),
+                "WORLD_SIZE": "2",
+                "RANK": str(rank),
+            }
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [sys.executable, *command], cwd=folder, env=os.environ | env, text=True, **pipes
         )
-        yield [stack.enter_context(node) for node in started]
+
+    with ExitStack() as stack:
+        yield [stack.enter_context(start(*each)) for each in enumerate((".", second_folder))]
 
 
 def children_of(process):
@@ -45,7 +56,7 @@ def test_a_killed_node_ends_the_job_which_resumes_to_one_processs_result(ltr):
     lines = TRAIN.read_text().splitlines(keepends=True)
     write("shards/0.txt", "".join(lines[:103]))
     write("shards/1.txt", "".join(lines[103:]))
-    with nodes() as (first, second):
+    with nodes(torchrun=True) as (first, second):
         while not Path("two/metrics.jsonl").exists() and first.poll() is None:
             time.sleep(0.005)
         for pid in (*children_of(second), second.pid):
