@@ -51,9 +51,9 @@ def test_the_resolved_config_reruns_as_it_is(ltr, run):
     assert {"loss", "lr", "grad_norm", "top_one_kl", "ndcg@10"} <= log_of(run)[0].keys()
 
 
-def test_a_full_disk_at_any_write_loses_nothing(ltr, monkeypatch):
-    """A refit makes every kind of write that a plain run does, and more."""
-    arguments, settings = ("train", "--data", TRAIN), [*STATEFUL, "train.epochs=2", "train.refit=true"]
+@pytest.mark.parametrize("refit", ["false", "true"])
+def test_a_full_disk_at_any_write_loses_nothing(ltr, monkeypatch, refit):
+    arguments, settings = ("train", "--data", TRAIN), [*STATEFUL, "train.epochs=2", f"train.refit={refit}"]
     writes, sync = count(), os.fsync
     monkeypatch.setattr(os, "fsync", lambda file: next(writes))
     ltr(*arguments, "--out", "unbroken", set=settings)
