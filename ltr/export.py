@@ -146,7 +146,7 @@ def _trace(scorer: Scorer, integer_ids: bool) -> onnx.ModelProto:
 def _quietly() -> Iterator[None]:
     """Without the exporter's notes, or the stack trace of each node, which takes a fifth of its time."""
     logger, config = logging.getLogger("torch.onnx"), torch.fx.config
-    level, before = logger.level, getattr(config, "do_not_emit_stack_traces", False)
+    level, before = logger.level, config.do_not_emit_stack_traces
     logger.setLevel(logging.ERROR)
     config.do_not_emit_stack_traces = True
     try:

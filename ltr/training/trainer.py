@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ltr.batching.batches import Batch
 from ltr.batching.padding import CPU
-from ltr.batching.plans import Plan
 from ltr.config import Config
 from ltr.data.dataset import Dataset
 from ltr.errors import RunError
@@ -72,7 +72,6 @@ class Trainer:
         self.best = copy.deepcopy(model, memo=dict(frozen))
         self.averaged = copy.deepcopy(model, memo=frozen | {id(buffer): buffer for buffer in model.buffers()})
         self.lists = TrainingSet(features, model.train(), config, dtype)
-        self._totals = torch.zeros(3, device=device)
         self.lists_per_step = int(config.train.batch_size) * config.train.accumulate
         self.steps_per_epoch = math.ceil(len(self.lists.data) / self.lists_per_step)
         parameters = [*model.named_parameters("model"), *self.objective.named_parameters("objective")]
@@ -104,17 +103,17 @@ class Trainer:
             yield self.history[-1]
 
     def train_epoch(self, epoch: int, random: np.random.Generator) -> Record:
-        self.lists.redraw(random)
+        drawn = self.lists.draw(random)
         order = random.permutation(len(self.lists.data))
         steps = range((epoch - 1) * self.steps_per_epoch, epoch * self.steps_per_epoch)
         measured = steps[:: math.ceil(len(steps) / _KL_STEPS)]  # The KL costs as much as the loss.
-        passes, norms = [], {}
-        self._totals.zero_()
+        passes, norms, totals = [], {}, torch.zeros(3, device=self.model.device)
         with progress(f"Epoch {epoch}", len(steps), "step") as advance:
             for step, start in zip(steps, range(0, len(order), self.lists_per_step), strict=True):
                 for plan in self.lists.plans(order[start : start + self.lists_per_step]):
-                    losses = self._forward_and_backward(plan, step, step in measured)
-                    passes.append(Pass(step, plan.lists, losses))
+                    terms = self._forward_and_backward(drawn.batch(plan), step, step in measured)
+                    totals += torch.stack([terms.loss.detach(), terms.top_one_kl, terms.supcon])
+                    passes.append(Pass(step, plan.lists, terms.by_list))
                 self.group.all_reduce(self.optimizer.gradient)
                 norms[step] = self.optimizer.step(step)
                 advance(1)
@@ -122,7 +121,7 @@ class Trainer:
             self.group.broadcast(buffer)
 
         # Values are read only now, so that no step waits for the device.
-        loss, top_one_kl, supcon = (self.group.all_reduce(self._totals) / len(steps)).tolist()
+        loss, top_one_kl, supcon = (self.group.all_reduce(totals) / len(steps)).tolist()
         grad_norm = torch.stack(list(norms.values())).mean().item()
         if not math.isfinite(loss + grad_norm):
             divergences = self.group.all_gather(first_divergence(passes, norms, self.lists.data.queries))
@@ -137,20 +136,17 @@ class Trainer:
                 log.warning(f"In epoch {epoch} no SupCon anchor had a positive. Raise loss.supcon.tolerance.")
         return record
 
-    def _forward_and_backward(self, plan: Plan, step: int, with_kl: bool) -> Tensor:
-        """Adds to the gradient and the epoch's totals. Returns each list's loss."""
-        batch, detect = self.lists.epoch.batch(plan), self.config.train.detect_anomaly
-        with (
-            detecting_anomalies(Pass(step, plan.lists), self.lists.data.queries) if detect else nullcontext()
-        ):
+    def _forward_and_backward(self, batch: Batch, step: int, with_kl: bool) -> Terms:
+        """Adds to the gradient."""
+        where, detect = Pass(step, batch.plan.lists), self.config.train.detect_anomaly
+        with detecting_anomalies(where, self.lists.data.queries) if detect else nullcontext():
             scores, hidden = self.model(*self.lists.inputs(batch), self.noise)
             if self.model.position_bias:
                 scores, click_logits = self.model.position_bias(scores, self.lists.position_buckets(batch))
                 click_loss(click_logits, batch).backward()
             terms: Terms = self.objective(scores, hidden, batch, with_kl)
             terms.loss.backward()
-        self._totals += torch.stack([terms.loss.detach(), terms.top_one_kl, terms.supcon])
-        return terms.by_list
+        return terms
 
     @property
     def finished(self) -> bool:

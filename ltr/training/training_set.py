@@ -35,9 +35,7 @@ def trainable_lists(data: Dataset) -> Dataset:
 
 
 class TrainingSet:
-    """It keeps no raw features, so the caller can free them. `epoch` is the latest that `redraw` gave."""
-
-    epoch: Epoch
+    """It keeps no raw features, so the caller can free them."""
 
     def __init__(self, features: TrainingFeatures, model: Scorer, config: Config, dtype: torch.dtype) -> None:
         data, self._dtype, self._device = features.data, dtype, model.device
@@ -54,6 +52,7 @@ class TrainingSet:
         if config.data.preferences:  # A sample could lose one side of a preference.
             max_docs = negatives = None
         self._sampler = Sampler(self._labels, data.offsets, negatives, max_docs)
+        self._kept: dict[str, Tensor] = {}
 
     def _rescaled(self, features: TrainingFeatures, model: Scorer) -> Features:
         # Rescaled features are small numbers, so 16 bits hold them and halve this second copy.
@@ -76,26 +75,22 @@ class TrainingSet:
                 whole[rows] = part
         return Features(*stored)
 
-    def redraw(self, random: np.random.Generator) -> None:
-        """Every draw keeps as many rows of each list, so the first epoch's tensors are refilled."""
-        is_first = not hasattr(self, "epoch")
-        columns = self._kept_rows(random) if is_first or self._sampler.drops_rows else {}
+    def draw(self, random: np.random.Generator) -> Epoch:
+        if self._sampler.drops_rows or not self._kept:
+            self._kept = {
+                name: to_device(each, self._device) for name, each in self._kept_rows(random).items()
+            }
         # Each process draws for all lists, so that the draws do not depend on the number of processes.
-        tie_keys = random.random(self._lengths.sum(), np.float32)
-        columns["tie_keys"] = tie_keys[self.data.is_local.repeat(self._lengths)]
-        if is_first:
-            self._offsets = offsets_of(self._lengths * self.data.is_local)
-            tensors = {name: to_device(each, self._device) for name, each in columns.items()}
-            self.epoch = Epoch(self.data.offsets, self.data.feedback, self._top_label, **tensors)
-        else:
-            for name, column in columns.items():
-                getattr(self.epoch, name).copy_(torch.from_numpy(column))
+        tie_keys = random.random(self._lengths.sum(), np.float32)[self.data.is_local.repeat(self._lengths)]
+        columns = self._kept | {"tie_keys": to_device(tie_keys, self._device)}
+        return Epoch(self.data.offsets, self.data.feedback, self._top_label, **columns)
 
     def _kept_rows(self, random: np.random.Generator) -> dict[str, np.ndarray]:
         data, keep = self.data, self._sampler.draw(random)
         if data.table.keep is not None:
             keep *= data.table.keep[data.rows]
         self._lengths = np.add.reduceat(keep > 0, data.offsets[:-1], dtype=np.int64)
+        self._offsets = offsets_of(self._lengths * data.is_local)
         rows = np.flatnonzero(keep := data.shard.local(keep))
         columns = {"rows": rows, "labels": data.shard.local(self._labels)[rows]}
         is_sampled = self._sampler.drops_rows or data.table.keep is not None

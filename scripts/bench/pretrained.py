@@ -11,8 +11,8 @@ import torch
 
 from ltr import Ranker, evaluate
 from ltr.models.pretrained.frozen import memo
-from ltr.training.devices import pick_device, pick_dtype
 from scripts.bench.timing import header, process, row
+from scripts.bench.training import has_bf16
 from scripts.bench.workload import Workload
 
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -61,7 +61,7 @@ def _side_by_side(
             json.loads(process(*command, f"--batch-size={size}").stdout)["scoring"] for size in sizes
         )
         return [round(ours), round(theirs), ours / theirs, "", ""]
-    command += ["--bf16"] * (pick_dtype("auto", pick_device("auto")) == torch.bfloat16)
+    command += ["--bf16"] * has_bf16()
     rate = ranker.scorer_.record["train"]["finetune_lr"]
     peer = json.loads(process(*command, "--train", train_file, "--lr", rate).stdout.splitlines()[-1])
     ours = (train.groupby("qid").label.transform("nunique") > 1).sum() / ranker.history_[0]["seconds"]

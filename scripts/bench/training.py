@@ -22,16 +22,19 @@ from scripts.bench.workload import SAME_NETWORK, Workload
 def run(workload: Workload) -> None:
     files = ["--data", workload.train, "--valid", workload.valid]
     data = read_dataset([workload.train])
-    has_bf16 = pick_dtype("auto", pick_device("auto")) == torch.bfloat16
     header("job", "ltr, s", "allRank, s", "ratio")
     for dropout in (0.0, 0.1):
         settings = [*SAME_NETWORK, f"model.dropout={dropout}"]
         peer, peer_pass = allrank(workload, dropout)
         ours = statistics.median(ltr_train(*files, settings=settings).seconds for _ in range(3))
         row(f"ten epochs, whole process, dropout {dropout}", ours, peer, peer / ours)
-        for precision in ("bf16", "fp32") if has_bf16 else ("fp32",):
+        for precision in ("bf16", "fp32") if has_bf16() else ("fp32",):
             ours = training_pass(data, [*settings, f"train.precision={precision}"])
             row(f"one training pass, {precision}, dropout {dropout}", ours, peer_pass, peer_pass / ours)
+
+
+def has_bf16() -> bool:
+    return pick_dtype("auto", pick_device("auto")) == torch.bfloat16
 
 
 def training_pass(data: Dataset, settings: list[str], repeats: int = 7) -> float:
